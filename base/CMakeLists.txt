@@ -1,0 +1,3 @@
+hpcprof_in_process_library(hpcprof_base STATIC
+  text.cpp
+  units.cpp)

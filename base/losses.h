@@ -1,0 +1,39 @@
+// Every way in which recording can lose or coarsen data, each with its remedy. The recorder counts
+// them; the report prints those above zero. Files store the position in the table: only append.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace hpcprof {
+
+enum class LossKind : uint32_t {
+  kSamplesDropped,
+  kThreadsWithoutTicks,
+  kCallsDropped,
+  kFoldedAtMaxSize,
+  kFoldedInStall,
+  kReceivesUnseen,
+};
+
+struct LossDescription {
+  bool is_dropped;        // Gone for good, and so part of `dropped`; otherwise still in the totals.
+  std::string_view what;  // Follows the count.
+  std::string_view cure;
+};
+
+inline constexpr LossDescription kLosses[] = {
+    {true, "samples were dropped", "lower --frequency"},
+    {false, "threads were not sampled, because the kernel gave them no timer",
+     "raise ulimit -n and ulimit -i"},
+    {true, "calls were dropped, because the recording thread got no CPU for 10 s",
+     "give the process a core that it does not share with real-time work"},
+    {false, "events are in the totals but not on the timeline, because the file reached --max-size",
+     "raise --max-size, or set --threshold"},
+    {false, "events are in the totals but not on the timeline, because the disk did not keep up",
+     "point --output at a faster disk, or set --threshold"},
+    {false, "receives ended without a status, so their bytes are missing from bytes_received",
+     "wait for each receive request instead of freeing it"},
+};
+
+}  // namespace hpcprof

@@ -1,0 +1,27 @@
+// Small string helpers that both halves of the profiler need.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hpcprof {
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+
+// The trimmed, non-empty pieces between separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// What follows the last slash.
+std::string_view file_name(std::string_view path);
+
+// The candidate that takes the fewest single-character edits to reach from `word`.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+
+std::string hex(std::span<const unsigned char> bytes);
+std::string hex(uint64_t value);
+
+}  // namespace hpcprof

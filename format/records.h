@@ -1,0 +1,16 @@
+// Every record of the format. Times are nanoseconds of the host's CLOCK_MONOTONIC_RAW, and ranks
+// are ranks in MPI_COMM_WORLD.
+#pragma once
+
+#include "format/definition_records.h"
+#include "format/event_records.h"
+#include "format/status_records.h"
+
+namespace hpcprof::format {
+
+using AllRecords = RecordList<Call, Unlisted, Send, Post, Receive, Completion, Collective, Access,
+                              Summary, Traffic, Gap, Sample, SampleTotal,  //
+                              Process, Rank, Thread, Module, Frame, Site, Communicator, Sampler,
+                              Window, Notice, Status, OpenCall, ThreadTime, Loss>;
+
+}  // namespace hpcprof::format

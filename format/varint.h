@@ -1,0 +1,36 @@
+// LEB128 integers, and the zigzag mapping that keeps small negative numbers short.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace hpcprof::format {
+
+constexpr size_t kMaxVarintBytes = 10;
+
+constexpr uint64_t zigzag(int64_t value) {
+  return static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63);
+}
+
+constexpr int64_t unzigzag(uint64_t value) {
+  return static_cast<int64_t>(value >> 1 ^ -(value & 1));
+}
+
+inline unsigned char* put_varint(unsigned char* out, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *out++ = static_cast<unsigned char>(value | 0x80);
+  *out++ = static_cast<unsigned char>(value);
+  return out;
+}
+
+// False if the number runs past `end` or past ten bytes.
+inline bool get_varint(const char*& in, const char* end, uint64_t& value) {
+  value = 0;
+  for (int shift = 0; in != end && shift < 64; shift += 7) {
+    const auto byte = static_cast<unsigned char>(*in++);
+    value |= uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) return true;
+  }
+  return false;
+}
+
+}  // namespace hpcprof::format
