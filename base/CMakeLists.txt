@@ -1,3 +1,11 @@
 hpcprof_in_process_library(hpcprof_base STATIC
+  clock.cpp
+  launch.cpp
+  log.cpp
+  options.cpp
+  output_path.cpp
+  overview.cpp
+  system.cpp
   text.cpp
   units.cpp)
+target_link_libraries(hpcprof_base PUBLIC ${CMAKE_DL_LIBS})

@@ -32,8 +32,10 @@ inline constexpr LossDescription kLosses[] = {
      "raise --max-size, or set --threshold"},
     {false, "events are in the totals but not on the timeline, because the disk did not keep up",
      "point --output at a faster disk, or set --threshold"},
-    {false, "receives ended without a status, so their bytes are missing from bytes_received",
-     "wait for each receive request instead of freeing it"},
+    {false,
+     "receives ended without a status (freed, failed, or made by MPI_Isendrecv), so their bytes "
+     "are missing from bytes_received",
+     "bytes_sent and the messages table still count them"},
 };
 
 }  // namespace hpcprof

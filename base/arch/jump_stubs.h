@@ -1,0 +1,48 @@
+// Exported functions that only jump through a slot, and so need not know their arguments' types.
+#pragma once
+
+#include "base/arch/cpu.h"
+
+// Defines `symbol`. `slot` is an object whose first word is the target. R11 is free at a call
+// boundary, and carries the slot's address to the binding stub.
+#define HPCPROF_JUMP_STUB(symbol, slot)        \
+  asm(".pushsection .text\n"                   \
+      ".p2align 4\n"                           \
+      ".globl " #symbol                        \
+      "\n"                                     \
+      ".type " #symbol ", @function\n" #symbol \
+      ":\n"                                    \
+      ".cfi_startproc\n"                       \
+      "  lea " #slot                           \
+      "(%rip), %r11\n"                         \
+      "  jmp *(%r11)\n"                        \
+      ".cfi_endproc\n"                         \
+      ".size " #symbol ", . - " #symbol        \
+      "\n"                                     \
+      ".popsection");
+
+// Defines `symbol`, a slot's first target. It calls `void* bind(Slot*, void* return_address)` and
+// jumps to the result with the integer arguments intact. No MPI function takes a floating one.
+#define HPCPROF_BINDING_STUB(symbol, bind)            \
+  asm(".pushsection .text\n"                          \
+      ".type " #symbol ", @function\n" #symbol        \
+      ":\n"                                           \
+      ".cfi_startproc\n"                              \
+      ".irp saved, rax, rdi, rsi, rdx, rcx, r8, r9\n" \
+      "  push %\\saved\n"                             \
+      "  .cfi_adjust_cfa_offset 8\n"                  \
+      ".endr\n"                                       \
+      "  mov %r11, %rdi\n"                            \
+      "  mov 56(%rsp), %rsi\n"                        \
+      "  call " #bind                                 \
+      "\n"                                            \
+      "  mov %rax, %r11\n"                            \
+      ".irp saved, r9, r8, rcx, rdx, rsi, rdi, rax\n" \
+      "  pop %\\saved\n"                              \
+      "  .cfi_adjust_cfa_offset -8\n"                 \
+      ".endr\n"                                       \
+      "  jmp *%r11\n"                                 \
+      ".cfi_endproc\n"                                \
+      ".size " #symbol ", . - " #symbol               \
+      "\n"                                            \
+      ".popsection");

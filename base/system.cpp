@@ -1,0 +1,131 @@
+#include "base/system.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <span>
+
+#include "base/clock.h"
+
+namespace hpcprof {
+namespace {
+
+std::string shell_quoted(std::string_view word) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
+  if (!word.empty() && word.find_first_not_of(kPlain) == std::string_view::npos) {
+    return std::string(word);
+  }
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+size_t thread_local_bytes() {
+  size_t total = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t /*size*/, void* sum) {
+        for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+          if (segment.p_type != PT_TLS) continue;
+          *static_cast<size_t*>(sum) += segment.p_memsz + segment.p_align;
+        }
+        return 0;
+      },
+      &total);
+  return total;
+}
+
+}  // namespace
+
+const char* get_variable(std::string_view name) {
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (std::strncmp(*entry, name.data(), name.size()) == 0 && (*entry)[name.size()] == '=') {
+      return *entry + name.size() + 1;
+    }
+  }
+  return nullptr;
+}
+
+void set_variable(const std::string& name, const std::string& value) {
+  reinterpret_cast<decltype(&setenv)>(dlsym(RTLD_NEXT, "setenv"))(name.c_str(), value.c_str(), 1);
+}
+
+void unset_variable(const std::string& name) {
+  reinterpret_cast<decltype(&unsetenv)>(dlsym(RTLD_NEXT, "unsetenv"))(name.c_str());
+}
+
+std::string read_small_file(const std::string& path) {
+  constexpr size_t kMost = 64 << 10;
+  std::string content;
+  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return content;
+  char block[1024];
+  for (ssize_t got = 0; content.size() < kMost && (got = read(fd, block, sizeof block)) > 0;) {
+    content.append(block, static_cast<size_t>(got));
+  }
+  close(fd);
+  return content;
+}
+
+std::string read_link(const std::string& path) {
+  std::string target(PATH_MAX, '\0');
+  const ssize_t size = readlink(path.c_str(), target.data(), target.size());
+  return target.substr(0, size > 0 ? static_cast<size_t>(size) : 0);
+}
+
+std::string host_name() {
+  char name[HOST_NAME_MAX + 1] = {};
+  gethostname(name, sizeof name - 1);
+  return name;
+}
+
+std::string error_text(int error) {
+  const char* text = strerrordesc_np(error);  // Unlike strerror, it takes no lock.
+  return text != nullptr ? text : "error " + std::to_string(error);
+}
+
+std::string command_line() {
+  const std::string words = read_small_file("/proc/self/cmdline");
+  std::string line;
+  for (size_t at = 0; at < words.size();) {
+    const std::string_view word = words.c_str() + at;
+    if (at != 0) line += ' ';
+    line += shell_quoted(word);
+    at += word.size() + 1;
+  }
+  return line;
+}
+
+void futex_wait(const std::atomic<uint32_t>& word, uint32_t seen, uint64_t timeout_ns) {
+  const ErrnoKeeper keep;
+  const timespec timeout = to_timespec(timeout_ns);
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, seen, &timeout);
+}
+
+void futex_wake_all(const std::atomic<uint32_t>& word) {
+  const ErrnoKeeper keep;
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+int start_quiet_thread(CreateThread create, pthread_t& thread, void* (*body)(void*),
+                       void* argument) {
+  const SignalsBlocked inherited;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  // The default size follows `ulimit -s`, which can be gigabytes. The program's thread-local data,
+  // which can be large too, comes out of the stack.
+  static const size_t size = (size_t{1} << 20) + thread_local_bytes();
+  pthread_attr_setstacksize(&attributes, size);
+  const int error = create(&thread, &attributes, body, argument);
+  pthread_attr_destroy(&attributes);
+  return error;
+}
+
+}  // namespace hpcprof

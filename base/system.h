@@ -1,0 +1,64 @@
+// Thin calls into the operating system, fit for use inside someone else's process.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace hpcprof {
+
+// Bash has a getenv and a setenv of its own, which do not work before its main. These avoid them.
+const char* get_variable(std::string_view name);
+void set_variable(const std::string& name, const std::string& value);
+void unset_variable(const std::string& name);
+
+// For files under /proc and /sys. Empty if it cannot be read.
+std::string read_small_file(const std::string& path);
+std::string read_link(const std::string& path);
+
+std::string host_name();
+std::string error_text(int error);
+
+// This process's command line, quoted as a shell would need it.
+std::string command_line();
+
+// Sleeps while `word` is `seen`, for at most `timeout_ns`. Both are safe in a signal handler.
+void futex_wait(const std::atomic<uint32_t>& word, uint32_t seen, uint64_t timeout_ns);
+void futex_wake_all(const std::atomic<uint32_t>& word);
+
+using CreateThread = int (*)(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
+
+// Starts one of the profiler's own threads, which take no signal. Returns an error number.
+int start_quiet_thread(CreateThread create, pthread_t& thread, void* (*body)(void*),
+                       void* argument);
+
+class ErrnoKeeper {
+ public:
+  ErrnoKeeper() = default;
+  ErrnoKeeper(const ErrnoKeeper&) = delete;
+  ~ErrnoKeeper() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &saved_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
+
+ private:
+  sigset_t saved_;
+};
+
+}  // namespace hpcprof

@@ -1,0 +1,18 @@
+# The part that needs no mpi.h: it finds out which MPI the program has, and loads its backend.
+hpcprof_in_process_library(hpcprof_mpi STATIC loader.cpp)
+target_link_libraries(hpcprof_mpi PUBLIC hpcprof_writer)
+
+# One backend an ABI, from the same source. It links no MPI library.
+foreach(abi IN LISTS HPCPROF_MPI_ABIS)
+  hpcprof_in_process_library(hpcprof-mpi-${abi} MODULE
+    call_sites.cpp
+    completion.cpp
+    groups.cpp
+    requests.cpp
+    world.cpp
+    wrappers.cpp)
+  target_include_directories(hpcprof-mpi-${abi} SYSTEM PRIVATE ${MPI_${abi}_INCLUDE_DIRS})
+  target_compile_definitions(hpcprof-mpi-${abi} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(hpcprof-mpi-${abi} PRIVATE hpcprof-core)
+  hpcprof_private_library(hpcprof-mpi-${abi})
+endforeach()

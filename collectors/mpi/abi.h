@@ -1,0 +1,82 @@
+// The program's MPI library: its functions, and the little that differs between the two ABIs.
+//
+// A backend links no MPI library, so it names none of its symbols. That includes Open MPI's
+// predefined handles, such as MPI_COMM_WORLD, which are addresses of its variables.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <type_traits>
+
+namespace hpcprof::mpi {
+
+// None of these is traced, so calling them does not come back to us.
+#define HPCPROF_MPI_QUERIES(X)                                                                     \
+  X(Cartdim_get)                                                                                   \
+  X(Comm_group) X(Comm_rank) X(Comm_remote_group) X(Comm_test_inter) X(Dist_graph_neighbors_count) \
+      X(Error_class) X(Get_library_version) X(Graph_neighbors_count) X(Group_free) X(Group_size)   \
+          X(Group_translate_ranks) X(Query_thread) X(Topo_test) X(Type_size_x)
+
+struct Library {
+#define HPCPROF_DECLARE(name) decltype(&PMPI_##name) name = nullptr;
+  HPCPROF_MPI_QUERIES(HPCPROF_DECLARE)
+#undef HPCPROF_DECLARE
+  void* handle = nullptr;
+  void* complete_request = nullptr;  // Open MPI's.
+  // Set once MPI is initialised.
+  MPI_Comm world{}, self{}, no_comm{};
+  MPI_Op no_op{};
+};
+
+extern Library library;
+
+// One number space for all kinds of handle, which are pointers or ints.
+template <class Handle>
+uint64_t key_of(Handle handle) {
+  if constexpr (std::is_pointer_v<Handle>) {
+    return reinterpret_cast<uint64_t>(handle);
+  } else {
+    return static_cast<uint32_t>(handle) | uint64_t{1} << 63;
+  }
+}
+
+#ifdef OPEN_MPI
+
+inline uint64_t bytes_in(const MPI_Status& status) { return status._ucount; }
+inline bool was_cancelled(const MPI_Status& status) { return status._cancelled != 0; }
+
+// Whether this is the one handle given to every operation that was done as soon as it began.
+inline bool is_born_complete(MPI_Request request) { return request == library.complete_request; }
+
+#else
+
+inline uint64_t bytes_in(const MPI_Status& status) {
+  return uint64_t{static_cast<uint32_t>(status.count_hi_and_cancelled) >> 1} << 32 |
+         static_cast<uint32_t>(status.count_lo);
+}
+inline bool was_cancelled(const MPI_Status& status) {
+  return (status.count_hi_and_cancelled & 1) != 0;
+}
+
+// The top two bits of a handle say where the object lives; 1 is built in.
+inline bool is_born_complete(MPI_Request request) {
+  return static_cast<uint32_t>(request) >> 30 == 1;
+}
+
+#endif
+
+// Only after a call has accepted `type`. With no elements, it may be anything.
+inline uint64_t bytes_of(MPI_Count count, MPI_Datatype type) {
+  MPI_Count size = 0;
+  if (count > 0) library.Type_size_x(type, &size);
+  return static_cast<uint64_t>(count) * static_cast<uint64_t>(size);
+}
+
+inline bool is_error(int code, int error_class) {
+  int found = MPI_SUCCESS;
+  return code != MPI_SUCCESS && library.Error_class(code, &found) == MPI_SUCCESS &&
+         found == error_class;
+}
+
+}  // namespace hpcprof::mpi

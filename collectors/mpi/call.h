@@ -1,0 +1,174 @@
+// One traced call on one thread: its site, its times, and the operations that it performs.
+//
+// A handler describes what the call will wait for, runs it, and then, only if it succeeded, looks
+// at its arguments. So a bad argument reaches MPI's error handler as it would have without us.
+#pragma once
+
+#include <array>
+#include <tuple>
+#include <vector>
+
+#include "collectors/mpi/call_sites.h"
+#include "collectors/mpi/groups.h"
+#include "collectors/mpi/world.h"
+
+namespace hpcprof::mpi {
+
+struct Request;
+
+// Whether a function finishes its operation, begins it, or prepares it for MPI_Start.
+enum class Mode { kBlocking, kBegin, kPersistent };
+
+struct MpiThread : ThreadState {
+  // Whether `frame` lies inside a call that is being traced. An error handler can leave a call by
+  // throwing, so this asks whether that call's frame is still there.
+  bool is_inside_call(const ThreadLog& log, const arch::FrameRecord* frame) const {
+    return frame < call_frame && (!log.stack.holds(reinterpret_cast<uint64_t>(call_frame)) ||
+                                  call_frame->return_address == call_return_address);
+  }
+
+  const arch::FrameRecord* call_frame = nullptr;
+  uint64_t call_return_address = 0;
+
+  struct CachedGroup {
+    uint64_t handle = 0;
+    uint32_t generation = 0;
+    GroupRef group;  // Keeps it alive through a call, even if another thread frees the handle.
+  };
+  static constexpr int kGroupBits = 4;
+  std::array<CachedGroup, 1 << kGroupBits> groups;
+
+  // For the call in progress.
+  std::vector<Request*> awaited;
+  std::vector<MPI_Status> statuses;
+
+  CallSites sites;
+};
+
+class Call {
+ public:
+  Call(ThreadLog& thread_log, MpiThread& state, const char* name, const arch::FrameRecord* frame)
+      : log(thread_log),
+        thread(state),
+        site(world.tracing ? state.sites.find(log.recorder, name, *frame) : 0) {
+    thread.call_frame = frame;
+    thread.call_return_address = frame->return_address;
+    log.open_call.start_describing(site);
+  }
+  Call(const Call&) = delete;
+  ~Call() {
+    log.commit();
+    thread.call_frame = nullptr;
+  }
+
+  // Asks nothing of MPI, so the handle may be invalid. The reference lasts until the next look-up.
+  template <class Handle>
+  const GroupRef& known_group(Handle handle) {
+    const uint64_t key = key_of(handle);
+    MpiThread::CachedGroup& cached = thread.groups[hash_slot(key, MpiThread::kGroupBits)];
+    const uint32_t generation = group_generation.load(std::memory_order_relaxed);
+    if (cached.handle == key && cached.generation == generation) [[likely]] {
+      return cached.group;
+    }
+    GroupRef found = find_group(key);
+    if (!found) return unknown_group();
+    cached = {key, generation, std::move(found)};
+    return cached.group;
+  }
+
+  // After the call has accepted `comm`, for which known_group gave `known`.
+  const GroupRef& accepted(MPI_Comm comm, const GroupRef& known) {
+    if (known->id != format::kNoCommunicator) [[likely]] {
+      return known;
+    }
+    define_stranger(log.recorder, comm);
+    return known_group(comm);
+  }
+
+  // What the call may wait for.
+  void await(const Group& group, int peer, int tag) {
+    log.open_call.set_comm(group.id);
+    if (peer != MPI_PROC_NULL) log.open_call.await(group.world_rank(peer), tag_of(tag));
+  }
+  void await_all(const Group& group) {
+    log.open_call.set_comm(group.id);
+    log.open_call.set_kind(OpenCallSlot::Kind::kCollective);
+  }
+
+  // Times the library's function.
+  template <class... Parameters>
+  int run(int (*next)(Parameters...), std::type_identity_t<Parameters>... arguments) {
+    const uint64_t begin = enter();
+    const int code = next(arguments...);
+    leave(begin, false);
+    return code;
+  }
+
+  // The same for a function that may find nothing, which it says by leaving 0 in `*found`.
+  template <class... Parameters>
+  int poll(const int* found, int (*next)(Parameters...),
+           std::type_identity_t<Parameters>... arguments) {
+    log.open_call.set_kind(OpenCallSlot::Kind::kPoll);
+    const uint64_t begin = enter();
+    const int code = next(arguments...);
+    leave(begin, code == MPI_SUCCESS && *found == 0);
+    return code;
+  }
+
+  static int32_t tag_of(int tag) { return tag == MPI_ANY_TAG ? format::kAny : tag; }
+
+  uint64_t enter() {
+    const uint64_t ticks = log.now();
+    log.open_call.enter(ticks);
+    return ticks;
+  }
+  void leave(uint64_t begin, bool is_empty_poll) {
+    log.push(CallEntry{begin, log.now(), site, is_empty_poll});
+  }
+
+  ThreadLog& log;
+  MpiThread& thread;
+  const uint32_t site;
+};
+
+// A status that is filled in even when the program passes MPI_STATUS_IGNORE.
+class FilledStatus {
+ public:
+  explicit FilledStatus(MPI_Status* given) : status_(given == MPI_STATUS_IGNORE ? &own_ : given) {}
+  FilledStatus(const FilledStatus&) = delete;
+
+  MPI_Status* get() const { return status_; }
+  const MPI_Status& operator*() const { return *status_; }
+
+  // For passing on a pack of arguments, one of which is the status.
+  MPI_Status* in_place_of(MPI_Status* /*given*/) const { return status_; }
+  auto in_place_of(auto other) const { return other; }
+
+ private:
+  MPI_Status own_{};
+  MPI_Status* status_;
+};
+
+// The argument at a position; a negative one counts from the end.
+template <int kPosition, class... Arguments>
+auto argument(Arguments... arguments) {
+  constexpr int kCount = sizeof...(Arguments);
+  return std::get<(kPosition + kCount) % kCount>(std::tuple(arguments...));
+}
+
+// The handler for a function of which only the time matters.
+struct Timed {
+  static int handle(Call& call, auto next, auto... arguments) {
+    return call.run(next, arguments...);
+  }
+};
+
+// The same for a poll, whose flag is the argument at this position.
+template <int kFlag>
+struct Poll {
+  static int handle(Call& call, auto next, auto... arguments) {
+    return call.poll(argument<kFlag>(arguments...), next, arguments...);
+  }
+};
+
+}  // namespace hpcprof::mpi

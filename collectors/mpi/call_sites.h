@@ -1,0 +1,55 @@
+// Finds the line that made an MPI call: the first frame outside MPI and its language bindings.
+// In C that is the return address. In Fortran it is a few cached unwinding steps further out.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/arch/cpu.h"
+#include "base/hash.h"
+#include "stacks/modules.h"
+#include "writer/recorder.h"
+
+namespace hpcprof::mpi {
+
+// One for each thread.
+class CallSites {
+ public:
+  // `frame` is the wrapper's, and `name` a literal.
+  uint32_t find(Recorder& recorder, const char* name, const arch::FrameRecord& frame) {
+    uint64_t pc = frame.return_address;
+    uint64_t sp = frame.caller_stack_pointer();
+    uint64_t fp = frame.caller_frame_pointer;
+    const uint32_t generation = stacks::unload_generation.load(std::memory_order_relaxed);
+    while (true) {
+      Entry& entry = entries_[hash_slot(pc ^ reinterpret_cast<uint64_t>(name) << 20, kSlotBits)];
+      if (entry.pc != pc || entry.name != name || entry.generation != generation) [[unlikely]] {
+        entry = examine(recorder, name, pc, generation);
+      }
+      if (entry.site != 0) return entry.site;
+      sp = (entry.from_fp ? fp : sp) + static_cast<uint64_t>(entry.offset);
+      const auto* words = reinterpret_cast<const uint64_t*>(sp);
+      pc = words[entry.pc_at];
+      if (entry.fp_at != 0) fp = words[entry.fp_at];
+    }
+  }
+
+ private:
+  static constexpr int kSlotBits = 10;
+
+  struct Entry {
+    uint64_t pc = 0;
+    const char* name = nullptr;
+    uint32_t generation = 0;
+    uint32_t site = 0;  // 0 in a binding, where the rest says how to step out: see stacks::Rule.
+    int32_t offset = 0;
+    bool from_fp = false;
+    int8_t pc_at = 0, fp_at = 0;
+  };
+
+  static Entry examine(Recorder& recorder, const char* name, uint64_t pc, uint32_t generation);
+
+  std::array<Entry, 1 << kSlotBits> entries_;
+};
+
+}  // namespace hpcprof::mpi

@@ -1,0 +1,66 @@
+// Who is behind each communicator, window and file.
+//
+// Every member must arrive at the same key for a communicator without a message. So the key is a
+// hash of what all members know: the parent's key, the members, and how many such were made before.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "collectors/mpi/abi.h"
+#include "format/event_records.h"
+#include "writer/recorder.h"
+
+namespace hpcprof::mpi {
+
+struct Group {
+  uint32_t id = format::kNoCommunicator;
+  uint64_t key = 0;
+  int rank = 0, size = 0;  // In the local group.
+  bool is_inter = false;
+  int sources = 0, destinations = 0;  // In its topology.
+  std::vector<int32_t> members, remote_members;
+
+  // The processes that a rank argument counts among.
+  const std::vector<int32_t>& peers() const { return is_inter ? remote_members : members; }
+
+  // The world rank for a rank argument.
+  int32_t world_rank(int peer) const {
+    const std::vector<int32_t>& ranks = peers();
+    if (static_cast<size_t>(peer) < ranks.size()) return ranks[static_cast<size_t>(peer)];
+    return peer == MPI_ANY_SOURCE ? format::kAny : format::kUnknown;
+  }
+
+  // How many were made from it, by their hash. The registry's lock guards it.
+  mutable std::unordered_map<uint64_t, uint32_t> children;
+};
+
+using GroupRef = std::shared_ptr<const Group>;
+
+// Rises when a handle changes its meaning, which outdates the threads' caches.
+extern std::atomic<uint32_t> group_generation;
+
+// Asks nothing of MPI, so `handle` may be invalid. Null if it is not known.
+GroupRef find_group(uint64_t handle);
+
+// Stands for a handle that is not known. It has no members.
+const GroupRef& unknown_group();
+
+// MPI_COMM_WORLD and MPI_COMM_SELF. Returns the first.
+GroupRef define_world(Recorder& recorder);
+
+// A new communicator. `parent` is null if its members share none; `salt` is a tag that all gave.
+void define_communicator(Recorder& recorder, MPI_Comm comm, const Group* parent, uint64_t salt = 0);
+
+// A valid communicator whose making we did not see, so that its key is unknown.
+void define_stranger(Recorder& recorder, MPI_Comm comm);
+
+// A duplicate, a window or a file. Asks nothing of MPI, so `handle` need not be usable yet.
+void define_copy(Recorder& recorder, uint64_t handle, const Group& parent);
+
+void forget_group(uint64_t handle);
+void restore_group(uint64_t handle, const GroupRef& group);
+
+}  // namespace hpcprof::mpi

@@ -1,0 +1,54 @@
+// Handlers for the beginning and the end of MPI, and for MPI_Pcontrol.
+#pragma once
+
+#include "collectors/mpi/collectives.h"
+
+namespace hpcprof::mpi {
+
+// A handler that is needed even when MPI calls are not traced.
+struct Essential {
+  static int run(Call& call, auto next, auto... arguments) {
+    return world.tracing ? call.run(next, arguments...) : next(arguments...);
+  }
+};
+
+struct Init : Essential {
+  static int handle(Call& call, auto next, auto... arguments) {
+    const int code = run(call, next, arguments...);
+    if (code == MPI_SUCCESS) begin_world(call.log.recorder);
+    return code;
+  }
+};
+
+struct Finalize {
+  static int handle(Call& call, auto next) {
+    return run_together(call, *call.known_group(library.world), next);
+  }
+};
+
+// The library may end the process in any way, so everything is written first.
+struct Abort : Essential {
+  static int handle(Call& call, auto next, MPI_Comm comm, int exit_code) {
+    if (world.tracing) call.leave(call.enter(), false);
+    call.log.commit();
+    call.log.recorder.finish(format::State::kAbort, exit_code);
+    const int code = next(comm, exit_code);
+    call.log.recorder.resume();
+    return code;
+  }
+};
+
+// Its further arguments mean nothing to MPI itself.
+struct Pcontrol : Essential {
+  static int handle(Call& call, auto next, int level) {
+    Recorder& recorder = call.log.recorder;
+    const bool obeyed = recorder.options.capture_pcontrol;
+    if (obeyed && level == 1) recorder.set_capture(true);
+    const int code = run(call, next, level);
+    call.log.commit();
+    if (obeyed && level == 0) recorder.set_capture(false);
+    return code;
+  }
+};
+
+}  // namespace hpcprof::mpi

@@ -1,0 +1,18 @@
+// Tells which MPI the program has, and loads the backend that was built for that ABI.
+#pragma once
+
+#include "collectors/collector.h"
+
+namespace hpcprof::mpi {
+
+extern const Collector kCollector;
+
+// What to call in place of `next`, the definition of `symbol` that the shim hides: a wrapper, or
+// `next` itself. `library` is the handle of the object that defines PMPI_Init.
+void* wrap(const char* symbol, void* next, void* library);
+
+// What each backend exports, as hpcprof_mpi_wrap.
+using BackendWrap = void*(const char* symbol, void* next, void* library, const Host& host,
+                          bool tracing);
+
+}  // namespace hpcprof::mpi

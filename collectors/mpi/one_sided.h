@@ -1,0 +1,87 @@
+// Handlers for access to windows. A shape has the position of the target's rank, and a `volume`
+// that takes the function's leading arguments.
+#pragma once
+
+#include "collectors/mpi/collectives.h"
+
+namespace hpcprof::mpi {
+
+struct Put {
+  static constexpr int kTarget = 3;
+  static Volume volume(const void* /*data*/, auto count, MPI_Datatype type, auto... /*rest*/) {
+    return {bytes_of(count, type), 0};
+  }
+};
+
+struct Get {
+  static constexpr int kTarget = 3;
+  static Volume volume(auto... arguments) { return {0, Put::volume(arguments...).sent}; }
+};
+
+// With MPI_NO_OP the origin's arguments are ignored.
+struct GetAccumulate {
+  static constexpr int kTarget = 6;
+  static Volume volume(const void* /*in*/, auto in_count, MPI_Datatype in_type, void* /*out*/,
+                       auto out_count, MPI_Datatype out_type, auto... rest) {
+    const bool sends = argument<4>(rest...) != library.no_op;
+    return {sends ? bytes_of(in_count, in_type) : 0, bytes_of(out_count, out_type)};
+  }
+};
+
+struct FetchAndOp {
+  static constexpr int kTarget = 3;
+  static Volume volume(const void* /*in*/, void* /*out*/, MPI_Datatype type, int /*target*/,
+                       MPI_Aint /*offset*/, MPI_Op op, MPI_Win /*window*/) {
+    const uint64_t bytes = bytes_of(1, type);
+    return {op != library.no_op ? bytes : 0, bytes};
+  }
+};
+
+// It sends the new value and the one to compare with.
+struct CompareAndSwap {
+  static constexpr int kTarget = 4;
+  static Volume volume(auto... arguments) {
+    const uint64_t bytes = bytes_of(1, argument<3>(arguments...));
+    return {2 * bytes, bytes};
+  }
+};
+
+template <int kPosition>
+struct Synchronise {
+  static constexpr int kTarget = kPosition;
+  static Volume volume(auto... /*arguments*/) { return {}; }
+};
+
+// The arguments end with the window, or with the window and a request.
+template <class Shape, Mode kMode>
+struct OneSided {
+  static int handle(Call& call, auto next, auto... arguments) {
+    const GroupRef& group = call.known_group(argument<-1 - static_cast<int>(kMode)>(arguments...));
+    const int target = argument<Shape::kTarget>(arguments...);
+    if (target == MPI_PROC_NULL) return call.run(next, arguments...);
+    const int32_t peer = group->world_rank(target);
+    call.log.open_call.set_comm(group->id);
+    call.log.open_call.await(peer, format::kNone);
+    const int code = call.run(next, arguments...);
+    if (code != MPI_SUCCESS) return code;
+    const Volume volume = Shape::volume(arguments...);
+    const Operation access{.comm = group->id,
+                           .peer = peer,
+                           .bytes_sent = volume.sent,
+                           .bytes_received = volume.received};
+    if constexpr (kMode == Mode::kBlocking) {
+      record(call, access, next_operation(), false);
+    } else {
+      track(call, kMode, access, group, argument<-1>(arguments...));
+    }
+    return code;
+  }
+};
+
+struct Fence {
+  static int handle(Call& call, auto next, int assertion, MPI_Win window) {
+    return run_together(call, *call.known_group(window), next, assertion, window);
+  }
+};
+
+}  // namespace hpcprof::mpi

@@ -1,0 +1,220 @@
+// Handlers for sends, receives and probes. Counts are `auto` to serve the large-count forms too.
+#pragma once
+
+#include "collectors/mpi/requests.h"
+
+namespace hpcprof::mpi {
+
+inline Operation send_to(const Group& group, int peer, int tag, uint64_t bytes) {
+  return {Operation::Kind::kSend, false, group.id, group.world_rank(peer), tag, bytes};
+}
+
+inline Operation receive_from(const Group& group, int peer, int tag) {
+  return {Operation::Kind::kReceive, false, group.id, group.world_rank(peer), Call::tag_of(tag)};
+}
+
+// A blocking receive that MPI has accepted. Even a truncated one has taken its message.
+inline void record_receive(Call& call, int code, const Group& group, const MPI_Status& status) {
+  if (status.MPI_SOURCE == MPI_PROC_NULL) return;
+  const Operation receive = receive_from(group, status.MPI_SOURCE, status.MPI_TAG);
+  const uint64_t id = next_operation();
+  if (code == MPI_SUCCESS) {
+    return call.log.push(
+        format::Receive{id, bytes_in(status), group.id, receive.peer, receive.tag, call.site});
+  }
+  record(call, receive, id, true);
+  record_end(call, {.operation = receive, .id = id, .group = {}}, nullptr);
+}
+
+inline bool has_received(int code) {
+  return code == MPI_SUCCESS || is_error(code, MPI_ERR_TRUNCATE);
+}
+
+struct Send {
+  static int handle(Call& call, auto next, const void* data, auto count, MPI_Datatype type,
+                    int peer, int tag, MPI_Comm comm) {
+    const GroupRef& known = call.known_group(comm);
+    call.await(*known, peer, tag);
+    const int code = call.run(next, data, count, type, peer, tag, comm);
+    if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return code;
+    record(call, send_to(*call.accepted(comm, known), peer, tag, bytes_of(count, type)),
+           next_operation(), false);
+    return code;
+  }
+};
+
+template <Mode kMode>
+struct RequestSend {
+  static int handle(Call& call, auto next, const void* data, auto count, MPI_Datatype type,
+                    int peer, int tag, MPI_Comm comm, MPI_Request* request) {
+    const int code = call.run(next, data, count, type, peer, tag, comm, request);
+    if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return code;
+    const GroupRef& group = call.accepted(comm, call.known_group(comm));
+    track(call, kMode, send_to(*group, peer, tag, bytes_of(count, type)), group, request);
+    return code;
+  }
+};
+
+struct Recv {
+  static int handle(Call& call, auto next, void* data, auto count, MPI_Datatype type, int peer,
+                    int tag, MPI_Comm comm, MPI_Status* given) {
+    const GroupRef& known = call.known_group(comm);
+    const FilledStatus status(given);
+    call.await(*known, peer, tag);
+    const int code = call.run(next, data, count, type, peer, tag, comm, status.get());
+    if (has_received(code)) record_receive(call, code, *call.accepted(comm, known), *status);
+    return code;
+  }
+};
+
+template <Mode kMode>
+struct RequestRecv {
+  static int handle(Call& call, auto next, void* data, auto count, MPI_Datatype type, int peer,
+                    int tag, MPI_Comm comm, MPI_Request* request) {
+    const int code = call.run(next, data, count, type, peer, tag, comm, request);
+    if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return code;
+    const GroupRef& group = call.accepted(comm, call.known_group(comm));
+    track(call, kMode, receive_from(*group, peer, tag), group, request);
+    return code;
+  }
+};
+
+// All four forms begin with the send's arguments, and end with source, tag, comm and either a
+// status or a request.
+struct Sendrecv {
+  static int handle(Call& call, auto next, auto data, auto count, MPI_Datatype type, int to,
+                    int send_tag, auto... rest) {
+    const int from = argument<-4>(rest...);
+    const int receive_tag = argument<-3>(rest...);
+    const MPI_Comm comm = argument<-2>(rest...);
+    const auto last = argument<-1>(rest...);
+    constexpr bool kBlocks = std::is_same_v<decltype(last), MPI_Status* const>;
+    const GroupRef& known = call.known_group(comm);
+    call.await(*known, from, receive_tag);
+    call.await(*known, to, send_tag);
+    const FilledStatus status(kBlocks ? reinterpret_cast<MPI_Status*>(last) : MPI_STATUS_IGNORE);
+    const int code = call.run(next, data, count, type, to, send_tag, status.in_place_of(rest)...);
+    if (!has_received(code)) return code;
+    const GroupRef& group = call.accepted(comm, known);
+    if (to != MPI_PROC_NULL) {
+      record(call, send_to(*group, to, send_tag, bytes_of(count, type)), next_operation(), false);
+    }
+    if constexpr (kBlocks) {
+      record_receive(call, code, *group, *status);
+    } else if (from != MPI_PROC_NULL) {
+      Operation receive = receive_from(*group, from, receive_tag);
+      receive.kind = Operation::Kind::kBlindReceive;
+      track(call, Mode::kBegin, receive, group, last);
+    }
+    return code;
+  }
+};
+
+inline void record_probe(Call& call, const Group& group, const MPI_Status& status) {
+  if (status.MPI_SOURCE == MPI_PROC_NULL) return;
+  call.log.push(format::Access{next_operation(), 0, 0, group.id,
+                               group.world_rank(status.MPI_SOURCE), status.MPI_TAG});
+}
+
+struct Probe {
+  static int handle(Call& call, auto next, int peer, int tag, MPI_Comm comm, MPI_Status* given) {
+    const GroupRef& known = call.known_group(comm);
+    const FilledStatus status(given);
+    call.await(*known, peer, tag);
+    const int code = call.run(next, peer, tag, comm, status.get());
+    if (code == MPI_SUCCESS) record_probe(call, *call.accepted(comm, known), *status);
+    return code;
+  }
+};
+
+struct Iprobe {
+  static int handle(Call& call, auto next, int peer, int tag, MPI_Comm comm, int* flag,
+                    MPI_Status* given) {
+    const GroupRef& known = call.known_group(comm);
+    const FilledStatus status(given);
+    call.await(*known, peer, tag);
+    const int code = call.poll(flag, next, peer, tag, comm, flag, status.get());
+    if (code == MPI_SUCCESS && *flag != 0) record_probe(call, *call.accepted(comm, known), *status);
+    return code;
+  }
+};
+
+// A matching probe takes the message's place in the order, so it counts as the receive's posting.
+inline void record_match(Call& call, const Group& group, MPI_Message message,
+                         const MPI_Status& status) {
+  if (status.MPI_SOURCE == MPI_PROC_NULL) return;
+  const auto lock = lock_if_concurrent(probed_messages.mutex);
+  Request& entry = enter_request(call, probed_messages, key_of(message));
+  entry.operation = receive_from(group, status.MPI_SOURCE, status.MPI_TAG);
+  entry.id = next_operation();
+  record(call, entry.operation, entry.id, true);
+}
+
+// Before the call that receives it, which frees the handle. The id is 0 if it is not known.
+inline Request take_match(const Call& call, const MPI_Message* message) {
+  const auto lock = lock_if_concurrent(probed_messages.mutex);
+  Request* entry = message != nullptr ? probed_messages.find(key_of(*message)) : nullptr;
+  if (entry == nullptr) return {};
+  Request match{.operation = entry->operation, .id = entry->id, .site = call.site, .group = {}};
+  probed_messages.release(*entry);
+  return match;
+}
+
+struct Mprobe {
+  static int handle(Call& call, auto next, int peer, int tag, MPI_Comm comm, MPI_Message* message,
+                    MPI_Status* given) {
+    const GroupRef& known = call.known_group(comm);
+    const FilledStatus status(given);
+    call.await(*known, peer, tag);
+    const int code = call.run(next, peer, tag, comm, message, status.get());
+    if (code == MPI_SUCCESS) record_match(call, *call.accepted(comm, known), *message, *status);
+    return code;
+  }
+};
+
+struct Improbe {
+  static int handle(Call& call, auto next, int peer, int tag, MPI_Comm comm, int* flag,
+                    MPI_Message* message, MPI_Status* given) {
+    const GroupRef& known = call.known_group(comm);
+    const FilledStatus status(given);
+    call.await(*known, peer, tag);
+    const int code = call.poll(flag, next, peer, tag, comm, flag, message, status.get());
+    if (code == MPI_SUCCESS && *flag != 0) {
+      record_match(call, *call.accepted(comm, known), *message, *status);
+    }
+    return code;
+  }
+};
+
+struct Mrecv {
+  static int handle(Call& call, auto next, void* data, auto count, MPI_Datatype type,
+                    MPI_Message* message, MPI_Status* given) {
+    const Request match = take_match(call, message);
+    const FilledStatus status(given);
+    if (match.id != 0) call.log.open_call.await(match.operation.peer, match.operation.tag);
+    const int code = call.run(next, data, count, type, message, status.get());
+    if (match.id != 0) record_end(call, match, code == MPI_SUCCESS ? status.get() : nullptr);
+    return code;
+  }
+};
+
+struct Imrecv {
+  static int handle(Call& call, auto next, void* data, auto count, MPI_Datatype type,
+                    MPI_Message* message, MPI_Request* request) {
+    const Request match = take_match(call, message);
+    const int code = call.run(next, data, count, type, message, request);
+    if (match.id == 0) return code;
+    if (code != MPI_SUCCESS) {
+      record_end(call, match, nullptr);
+      return code;
+    }
+    const auto lock = lock_if_concurrent(requests.mutex);
+    Request& entry = enter_request(call, requests, key_of(*request));
+    entry.operation = match.operation;
+    entry.id = match.id;
+    entry.site = match.site;
+    return code;
+  }
+};
+
+}  // namespace hpcprof::mpi

@@ -1,0 +1,124 @@
+// Makes a wrapper for each row of functions.def, with the signature that this ABI's mpi.h gives it.
+
+#include <cstring>
+
+#include "collectors/mpi/communicators.h"
+#include "collectors/mpi/completion.h"
+#include "collectors/mpi/file_io.h"
+#include "collectors/mpi/life_cycle.h"
+#include "collectors/mpi/loader.h"
+#include "collectors/mpi/one_sided.h"
+#include "collectors/mpi/point_to_point.h"
+
+namespace hpcprof::mpi {
+namespace {
+
+// MPI_X and PMPI_X each have their own, so that another PMPI tool stays in the chain.
+struct Target {
+  const char* name = nullptr;
+  std::atomic<void*> next = nullptr;
+};
+
+[[gnu::noinline]] MpiThread* prepare_thread() {
+  const ErrnoKeeper keep;
+  ThreadLog* log = world.host->adopt_thread();
+  if (log == nullptr) return nullptr;
+  log->set_state(Source::kMpi, std::make_unique<MpiThread>());
+  return log->state<MpiThread>(Source::kMpi);
+}
+
+// Only a thread's outermost call is recorded, whichever name it came by: libraries and bindings
+// build some MPI functions from others.
+template <class Handler, class... Arguments>
+[[gnu::noinline]] int trace(Arguments... arguments, const Target& target,
+                            const arch::FrameRecord* frame) {
+  const auto next =
+      reinterpret_cast<int (*)(Arguments...)>(target.next.load(std::memory_order_relaxed));
+  MpiThread* thread =
+      current_log != nullptr ? current_log->state<MpiThread>(Source::kMpi) : nullptr;
+  if (thread == nullptr) [[unlikely]] {
+    thread = prepare_thread();
+  }
+  if (thread == nullptr || thread->is_inside_call(*current_log, frame)) [[unlikely]] {
+    if constexpr (requires { Handler::when_nested(arguments...); })
+      Handler::when_nested(arguments...);
+    return next(arguments...);
+  }
+  Call call(*current_log, *thread, target.name, frame);
+  return Handler::handle(call, next, arguments...);
+}
+
+template <int kNumber, class Signature, class Handler>
+struct Wrapper;
+
+template <int kNumber, class Handler, class... Arguments>
+struct Wrapper<kNumber, int(Arguments...), Handler> {
+  static constexpr bool kIsEssential = std::is_base_of_v<Essential, Handler>;
+  static inline constinit Target target;
+
+  static int call(Arguments... arguments) {
+    const int code = trace<Handler, Arguments...>(
+        arguments..., target, static_cast<const arch::FrameRecord*>(__builtin_frame_address(0)));
+    asm volatile("" ::: "memory");  // No tail call: this frame has to outlast `trace`.
+    return code;
+  }
+};
+
+// MPI_Pcontrol.
+template <int kNumber, class Handler>
+struct Wrapper<kNumber, int(int, ...), Handler> : Wrapper<kNumber, int(int), Handler> {};
+
+struct Row {
+  const char* symbol;
+  const char* name;
+  bool is_essential;
+  Target* target;
+  void* wrapper;
+};
+
+template <class Made>
+Row row(const char* symbol, const char* name) {
+  return {symbol, name, Made::kIsEssential, &Made::target, reinterpret_cast<void*>(&Made::call)};
+}
+
+#define HPCPROF_ROW(prefix, function, ...)                                            \
+  row<Wrapper<__COUNTER__, decltype(PMPI_##function), __VA_ARGS__>>(prefix #function, \
+                                                                    "MPI_" #function),
+#define MPI3(function, ...) \
+  HPCPROF_ROW("MPI_", function, __VA_ARGS__) HPCPROF_ROW("PMPI_", function, __VA_ARGS__)
+#if MPI_VERSION >= 4
+#define MPI4 MPI3
+#else
+#define MPI4(...)
+#endif
+const Row kRows[] = {
+#include "collectors/mpi/functions.def"
+};
+
+}  // namespace
+
+extern "C" BackendWrap hpcprof_mpi_wrap;
+
+void* hpcprof_mpi_wrap(const char* symbol, void* next, void* mpi_library, const Host& host,
+                       bool tracing) {
+  attach_library(mpi_library, host, tracing);
+  for (const Row& row : kRows) {
+    if (std::strcmp(row.symbol, symbol) != 0) continue;
+    if (!tracing && !row.is_essential) return next;
+    row.target->name = row.name;
+    row.target->next = next;
+    return row.wrapper;
+  }
+  if (tracing) {
+    host.adopt_thread()->recorder.notify(
+        "mpi-version",
+        {std::string(symbol) +
+             " is not recorded, because hpcprof was built with an "
+             "MPI-" +
+             std::to_string(MPI_VERSION) + " header that lacks it; build hpcprof against this MPI",
+         ""});
+  }
+  return next;
+}
+
+}  // namespace hpcprof::mpi

@@ -1,0 +1,6 @@
+hpcprof_in_process_library(hpcprof_sampler STATIC
+  sampler.cpp
+  signal_stack.cpp
+  tick_signal.cpp
+  ticker.cpp)
+target_link_libraries(hpcprof_sampler PUBLIC hpcprof_writer)

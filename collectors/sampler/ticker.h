@@ -1,0 +1,40 @@
+// Sends a thread the tick signal each time it has used one period of CPU time.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <cstdint>
+#include <ctime>
+#include <optional>
+
+namespace hpcprof::sampler {
+
+// Ignored by default, so a late tick cannot kill, and programs keep SIGPROF for themselves.
+constexpr int kTickSignal = SIGURG;
+
+// Whether a ticker sent this kTickSignal, rather than the program or its sockets.
+bool is_tick(const siginfo_t& info);
+
+// The periods that a tick stands for. The timer ticks no faster than the kernel's own clock.
+uint32_t periods_of(const siginfo_t& tick);
+
+// Used only on the recording thread, since a perf event needs one of its descriptors.
+class Ticker {
+ public:
+  Ticker() = default;
+  Ticker(const Ticker&) = delete;
+  ~Ticker() { stop(); }
+
+  // Each returns an error number.
+  int start_perf(pid_t tid, uint64_t period_ns);
+  int start_timer(pid_t tid, uint64_t period_ns);
+
+  void stop();
+
+ private:
+  int perf_fd_ = -1;
+  std::optional<timer_t> timer_;
+};
+
+}  // namespace hpcprof::sampler

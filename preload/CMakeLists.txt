@@ -1,0 +1,24 @@
+hpcprof_in_process_library(hpcprof-core SHARED
+  core.cpp
+  life.cpp
+  threads.cpp)
+# Whole, because the MPI backends use parts that the core itself does not.
+target_link_libraries(hpcprof-core PRIVATE
+  hpcprof_mpi hpcprof_sampler
+  -Wl,--whole-archive hpcprof_writer hpcprof_stacks hpcprof_base -Wl,--no-whole-archive)
+hpcprof_private_library(hpcprof-core)
+
+hpcprof_in_process_library(hpcprof SHARED
+  shim/load_core.cpp
+  shim/mpi_stubs.cpp
+  shim/process.cpp
+  shim/signals.cpp)
+set_target_properties(hpcprof PROPERTIES
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# The shim defines libc's own functions, which the fortified headers would define inline.
+target_compile_options(hpcprof PRIVATE -U_FORTIFY_SOURCE)
+target_link_options(hpcprof PRIVATE ${HPCPROF_SELF_CONTAINED})
+target_link_libraries(hpcprof PRIVATE ${CMAKE_DL_LIBS})
+install(TARGETS hpcprof LIBRARY DESTINATION lib)

@@ -1,0 +1,91 @@
+// The core's entry point: decides what this process is, and hands the shim its hooks.
+
+#include <dlfcn.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "collectors/sampler/tick_signal.h"
+#include "collectors/sampler/ticker.h"
+#include "preload/core_api.h"
+#include "preload/life.h"
+#include "preload/registry.h"
+#include "preload/threads.h"
+#include "stacks/unwind_library.h"
+
+namespace hpcprof {
+namespace {
+
+bool shares_signal(int number) {
+  return number == sampler::kTickSignal && sampler::has_tick_signal() && life::is_own_process();
+}
+
+constexpr Core kCore = {
+    .thread_will_start = threads::will_start,
+    .thread_did_not_start = threads::did_not_start,
+    .exiting = life::exiting,
+    .exec_will_happen = life::exec_will_happen,
+    .exec_failed = life::exec_failed,
+    .forked_child_is_ready = life::forked_child_is_ready,
+    .library_may_unload = [] { ++stacks::unload_generation; },
+    .pause = life::pause,
+    .resume = life::resume,
+    .shares_signal = shares_signal,
+    .shared_sigaction = sampler::program_sigaction,
+    .sigaltstack =
+        [](const stack_t* wanted, stack_t* previous) {
+          return sampler::program_sigaltstack(life::host().hidden, wanted, previous);
+        },
+    .private_signal =
+        [] {
+          const bool is_ours =
+              sampler::has_tick_signal() && !sampler::program_handles_tick_signal();
+          return is_ours ? sampler::kTickSignal : 0;
+        },
+    .is_tick =
+        [](const siginfo_t& info) {
+          return info.si_signo == sampler::kTickSignal && sampler::has_tick_signal() &&
+                 sampler::is_tick(info);
+        },
+    .wrap_mpi = mpi::wrap,
+};
+
+// Children may run in another directory, or with another LD_LIBRARY_PATH.
+void make_preload_absolute(std::string_view shim_path) {
+  const char* list = get_variable("LD_PRELOAD");
+  if (list == nullptr || shim_path.find_first_of(" :") != std::string_view::npos) return;
+  std::string fixed;
+  for (const std::string_view part : split(list, ':')) {
+    for (const std::string_view entry : split(part, ' ')) {
+      if (!fixed.empty()) fixed += ':';
+      fixed += file_name(entry) == file_name(shim_path) ? shim_path : entry;
+    }
+  }
+  if (fixed != list) set_variable("LD_PRELOAD", fixed);
+}
+
+}  // namespace
+
+const Core* hpcprof_start(const HiddenFunctions& hidden, const char* shim_path) {
+  const std::string program(file_name(read_link("/proc/self/exe")));
+  if (program == "hpcprof-run" || program == "hpcprof-report") return nullptr;
+  make_preload_absolute(shim_path);
+
+  std::vector<std::string> complaints;
+  Options options = options_from_environment(complaints);
+  const RunMembership run = join_run(options);
+  const auto rank = launched_rank();
+  if (!rank || rank == options.ranks.lowest()) {
+    for (const std::string& complaint : complaints) log_line(complaint);
+  }
+
+  const bool record = !is_launcher(program) && !is_launcher(program_invocation_short_name) &&
+                      (!rank || options.ranks.contains(*rank));
+  const std::string_view shim = shim_path;
+  const std::string lib(shim.substr(0, shim.rfind('/')));
+  Host host{hidden, lib + "/hpcprof", "", threads::adopt};
+  if (record) host.unwinder_failure = stacks::load_unwind_library();
+  life::begin(std::move(host), options, run, record, lib + "/../bin/hpcprof-report");
+  return &kCore;
+}
+
+}  // namespace hpcprof

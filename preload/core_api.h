@@ -1,0 +1,52 @@
+// What the shim and the core know of each other. The shim holds the names that hide libc's and
+// MPI's, and needs only libc. Every decision is the core's, which the shim loads from beside itself
+// and keeps out of the program's sight.
+#pragma once
+
+#include <pthread.h>
+
+#include <csignal>
+
+#include "collectors/hidden_functions.h"
+
+namespace hpcprof {
+
+// A thread's first function, whatever it returns.
+struct ThreadStart {
+  void* (*routine)(void*);
+  void* argument;
+};
+
+struct Core {
+  // Returns what the new thread is to run instead. If the thread is not made, call the second.
+  ThreadStart (*thread_will_start)(ThreadStart start);
+  void (*thread_did_not_start)(ThreadStart wrapped);
+
+  // These three are safe in a signal handler and after vfork.
+  void (*exiting)(int status);
+  void (*exec_will_happen)();
+  void (*exec_failed)();
+
+  void (*forked_child_is_ready)();
+  void (*library_may_unload)();
+
+  // For a system call that only a process with one thread may make. If `pause` is true, our threads
+  // are gone until `resume`.
+  bool (*pause)();
+  void (*resume)();
+
+  // Whether the profiler has this signal's handler, and the program's is only remembered.
+  bool (*shares_signal)(int number);
+  int (*shared_sigaction)(const struct sigaction* wanted, struct sigaction* previous);
+  int (*sigaltstack)(const stack_t* wanted, stack_t* previous);
+  // The signal that only the profiler has a use for, or 0.
+  int (*private_signal)();
+  bool (*is_tick)(const siginfo_t& info);
+
+  void* (*wrap_mpi)(const char* symbol, void* next, void* mpi_library);
+};
+
+// The core's one entry point. Null if there is nothing to do in this process.
+extern "C" const Core* hpcprof_start(const HiddenFunctions& hidden, const char* shim_path);
+
+}  // namespace hpcprof

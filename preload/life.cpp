@@ -1,0 +1,163 @@
+#include "preload/life.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+
+#include "base/log.h"
+#include "base/output_path.h"
+#include "base/overview.h"
+#include "base/text.h"
+#include "preload/registry.h"
+#include "preload/threads.h"
+#include "writer/descriptors.h"
+#include "writer/file_sink.h"
+
+namespace hpcprof::life {
+namespace {
+
+struct State {
+  Host host;
+  Options options;
+  std::string directory;
+  format::Process identity;
+  std::string original_stderr;
+  bool records = false;
+  pid_t pid = getpid();
+  std::atomic<Recorder*> recorder = nullptr;
+  std::atomic<const OverviewCommand*> overview = nullptr;
+};
+
+// Never destroyed: we go on after every destructor has run.
+State* state;
+
+void start_recording() {
+  format::Process process = state->identity;
+  process.pid = static_cast<uint32_t>(state->pid);
+  process.parent_pid = static_cast<uint32_t>(getppid());
+  std::string stem = process.host + "-" + std::to_string(process.pid);
+  std::replace(stem.begin(), stem.end(), '/', '_');
+  auto fresh = std::make_unique<Recorder>(
+      state->options, std::move(process),
+      std::make_unique<FileSink>(state->directory, std::move(stem), state->original_stderr),
+      state->host.hidden.pthread_create);
+  if (const int error = fresh->start()) {
+    // EINVAL: the process has entered a PID namespace, which is no trouble of the user's.
+    if (error != EINVAL && has_stderr(state->original_stderr)) {
+      log_line("this process is not recorded, because it cannot start a thread: " +
+               error_text(error) + "; raise ulimit -u");
+    }
+    return;
+  }
+  if (const std::string line = untraced_notice(state->options); !line.empty()) {
+    fresh->notify("untraced", {line, ""});
+  }
+  for (const Collector* collector : kCollectors) {
+    if (collector->start != nullptr) collector->start(state->host, *fresh);
+  }
+  state->recorder = fresh.release();
+  threads::adopt();
+}
+
+// The child lets go of the parent's recording, unwritten records and all. Its own starts later,
+// when every library's fork handler has run and a thread can safely be made.
+void after_fork_in_child() {
+  state->pid = getpid();
+  state->overview = nullptr;
+  threads::after_fork_in_child();
+  if (Recorder* inherited = state->recorder.exchange(nullptr)) inherited->abandon();
+}
+
+void finish(format::State how, int status) {
+  const ErrnoKeeper keep;
+  if (Recorder* current = is_own_process() ? recorder() : nullptr) current->finish(how, status);
+}
+
+// False if our threads run on.
+bool stop_recording(format::State how) {
+  Recorder* current = recorder();
+  if (current == nullptr) return false;
+  finish(how, 0);
+  if (!current->stop()) return false;
+  threads::release();
+  state->recorder = nullptr;
+  return true;
+}
+
+size_t thread_count() {
+  constexpr std::string_view kLabel = "\nThreads:";
+  const std::string status = read_small_file("/proc/self/status");
+  const size_t at = status.find(kLabel);
+  return at == std::string::npos ? 0 : std::strtoul(&status[at + kLabel.size()], nullptr, 10);
+}
+
+}  // namespace
+
+void begin(Host host, const Options& options, const RunMembership& run, bool record,
+           const std::string& report_program) {
+  state = new State;
+  state->host = std::move(host);
+  state->options = options;
+  state->records = record;
+  if (options.stats && run.speaks)
+    state->overview = new OverviewCommand(report_program, options, run);
+  // Registered before main and for no library, it runs after all destructors, which may call MPI.
+  on_exit(
+      [](int status, void* /*argument*/) {
+        if (state->overview != nullptr) std::fflush(stdout);
+        exiting(status);
+      },
+      nullptr);
+  if (!record) return;
+  state->directory = expand_output_pattern(options.output) + "/" + run.id;
+  state->identity.run = run.id;
+  state->identity.host = host_name();
+  state->identity.boot = trim(read_small_file("/proc/sys/kernel/random/boot_id"));
+  state->identity.command = command_line();
+  state->original_stderr = program_stderr();
+  pthread_atfork(nullptr, nullptr, after_fork_in_child);
+  threads::begin();
+  start_recording();
+}
+
+const Host& host() { return state->host; }
+
+Recorder* recorder() { return state->recorder; }
+
+bool is_own_process() { return getpid() == state->pid; }
+
+void exiting(int status) {
+  finish(format::State::kExit, status & 0xff);
+  if (!is_own_process()) return;
+  if (const OverviewCommand* overview = state->overview.exchange(nullptr)) overview->run();
+}
+
+void exec_will_happen() { finish(format::State::kExec, 0); }
+
+void exec_failed() {
+  if (Recorder* current = is_own_process() ? recorder() : nullptr) current->resume();
+}
+
+void forked_child_is_ready() {
+  const ErrnoKeeper keep;
+  if (state->records && is_own_process() && recorder() == nullptr) start_recording();
+}
+
+bool pause() {
+  if (!state->records || !is_own_process() || !threads::is_alone()) return false;
+  if (!stop_recording(format::State::kExec)) return false;
+  // The kernel lets go of a thread a little after it can be joined.
+  const timespec nap = to_timespec(kMillisecond);
+  for (int tries = 0; tries < 100 && thread_count() > 1; ++tries) nanosleep(&nap, nullptr);
+  return true;
+}
+
+void resume() { forked_child_is_ready(); }
+
+void last_thread_ends() { stop_recording(format::State::kExit); }
+
+}  // namespace hpcprof::life

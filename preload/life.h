@@ -1,0 +1,34 @@
+// A process's life: the start of its recording, fork, exec and exit.
+#pragma once
+
+#include <string>
+
+#include "base/launch.h"
+#include "collectors/collector.h"
+
+namespace hpcprof::life {
+
+// Once, before the program has threads. With `record` false, only --stats is left to do.
+void begin(Host host, const Options& options, const RunMembership& run, bool record,
+           const std::string& report_program);
+
+const Host& host();
+
+// Null if nothing is being recorded.
+Recorder* recorder();
+
+// False in a child made by vfork or clone, which shares or has copied all of our state.
+bool is_own_process();
+
+// See Core in core_api.h.
+void exiting(int status);
+void exec_will_happen();
+void exec_failed();
+void forked_child_is_ready();
+bool pause();
+void resume();
+
+// The program's last thread is ending without a call to exit. Ours must not keep the process alive.
+void last_thread_ends();
+
+}  // namespace hpcprof::life

@@ -1,0 +1,105 @@
+#include "preload/threads.h"
+
+#include <utility>
+
+#include "preload/life.h"
+#include "preload/registry.h"
+
+namespace hpcprof::threads {
+namespace {
+
+// Each log takes a few of the process's 65,530 memory mappings, which the program needs more.
+constexpr int kMostSampledThreads = 4096;
+
+pthread_key_t end_key;
+std::atomic<int> live_threads;  // Of those that we saw start.
+
+struct ThisThread {
+  bool is_counted, is_ending, has_ended;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThisThread this_thread{};
+
+// Asks for a second round of destructors, so that the program's own come before the end.
+void on_thread_end(void* marker) {
+  if (!std::exchange(this_thread.is_ending, true)) {
+    pthread_setspecific(end_key, marker);
+    return;
+  }
+  this_thread.has_ended = true;
+  release();
+  if (this_thread.is_counted && --live_threads == 0) life::last_thread_ends();
+}
+
+void count_this_thread() {
+  this_thread.is_counted = true;
+  pthread_setspecific(end_key, &this_thread);
+}
+
+[[gnu::noinline]] ThreadStart enter_thread(void* held) {
+  const ErrnoKeeper keep;
+  const std::unique_ptr<ThreadStart> start(static_cast<ThreadStart*>(held));
+  count_this_thread();
+  if (live_threads <= kMostSampledThreads) {
+    adopt();
+  } else if (Recorder* recorder = life::recorder()) {
+    recorder->count(LossKind::kThreadsWithoutTicks);
+  }
+  return *start;
+}
+
+// It ends in a tail call, and so leaves no frame of ours under the program's.
+void* run_thread(void* held) {
+  const ThreadStart start = enter_thread(held);
+  return start.routine(start.argument);
+}
+
+}  // namespace
+
+void begin() {
+  pthread_key_create(&end_key, on_thread_end);
+  live_threads = 1;
+  count_this_thread();
+}
+
+ThreadStart will_start(ThreadStart start) {
+  if (live_threads == 0) return start;
+  ++live_threads;
+  return {run_thread, new ThreadStart(start)};
+}
+
+void did_not_start(ThreadStart wrapped) {
+  if (wrapped.routine != run_thread) return;
+  delete static_cast<ThreadStart*>(wrapped.argument);
+  --live_threads;
+}
+
+ThreadLog* adopt() {
+  Recorder* recorder = life::recorder();
+  if (current_log != nullptr || recorder == nullptr || this_thread.has_ended) return current_log;
+  pthread_setspecific(end_key, &this_thread);
+  return current_log = recorder->attach([](ThreadLog& log) {
+    for (const Collector* collector : kCollectors) {
+      if (collector->thread_begins != nullptr) collector->thread_begins(log);
+    }
+  });
+}
+
+void release() {
+  ThreadLog* log = std::exchange(current_log, nullptr);
+  if (log == nullptr) return;
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // No tick finds the log from here on.
+  for (const Collector* collector : kCollectors) {
+    if (collector->thread_ends != nullptr) collector->thread_ends(*log);
+  }
+  log->end();
+}
+
+void after_fork_in_child() {
+  release();
+  live_threads = 1;
+  count_this_thread();
+}
+
+bool is_alone() { return live_threads == 1 && this_thread.is_counted; }
+
+}  // namespace hpcprof::threads

@@ -1,0 +1,166 @@
+#include "stacks/modules.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <climits>
+#include <cstring>
+
+#include "base/hash.h"
+#include "base/system.h"
+
+namespace hpcprof::stacks {
+
+std::atomic<uint32_t> unload_generation;
+
+namespace {
+
+constexpr int kIndexBits = 13;
+constexpr uint32_t kMostModules = 1 << (kIndexBits - 1);
+constexpr uint64_t kPageBytes = 4096;
+
+// Untouched pages of these cost nothing.
+Module modules[kMostModules];
+std::atomic<uint32_t> module_count;
+std::atomic<const Module*> module_index[1 << kIndexBits];
+char text_arena[1 << 20];
+std::atomic<size_t> text_used;
+
+using Segments = std::span<const ElfW(Phdr)>;
+
+std::string_view keep_text(std::string_view text) {
+  const size_t at = text_used.fetch_add(text.size());
+  if (at + text.size() > sizeof text_arena) return {};
+  std::copy(text.begin(), text.end(), text_arena + at);
+  return {text_arena + at, text.size()};
+}
+
+Segments segments_of(const dl_find_object& object) {
+  if (object.dlfo_link_map->l_name[0] == '\0') {
+    return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
+  }
+  const uint64_t start = reinterpret_cast<uint64_t>(object.dlfo_map_start) & -kPageBytes;
+  const auto& header = *reinterpret_cast<const ElfW(Ehdr)*>(start);
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+      header.e_phoff + header.e_phnum * sizeof(ElfW(Phdr)) > kPageBytes) {
+    return {};
+  }
+  return {reinterpret_cast<const ElfW(Phdr)*>(start + header.e_phoff), header.e_phnum};
+}
+
+bool is_loaded(Segments segments, const ElfW(Phdr) & part) {
+  return std::any_of(segments.begin(), segments.end(), [&](const auto& segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & PF_R) != 0 &&
+           AddressRange{segment.p_vaddr, segment.p_vaddr + segment.p_filesz}.holds(part.p_vaddr,
+                                                                                   part.p_filesz);
+  });
+}
+
+std::string_view build_id_of(Segments segments, uint64_t bias) {
+  for (const auto& segment : segments) {
+    if (segment.p_type != PT_NOTE || !is_loaded(segments, segment)) continue;
+    const uint64_t align = segment.p_align == 8 ? 8 : 4;
+    const auto aligned = [align](uint64_t address) { return (address + align - 1) & -align; };
+    const uint64_t end = bias + segment.p_vaddr + segment.p_filesz;
+    for (uint64_t at = bias + segment.p_vaddr; at + sizeof(ElfW(Nhdr)) <= end;) {
+      const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(at);
+      const char* owner = reinterpret_cast<const char*>(&note + 1);
+      const uint64_t data = aligned(at + sizeof note + note.n_namesz);
+      if (data + note.n_descsz > end) break;
+      if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
+          std::memcmp(owner, "GNU", 4) == 0) {
+        return {reinterpret_cast<const char*>(data), note.n_descsz};
+      }
+      at = aligned(data + note.n_descsz);
+    }
+  }
+  return {};
+}
+
+// The loader's name is empty for the program, and relative for dlopen("./plugin.so"), after which
+// the program may have changed directory. The kernel knows the file behind the first segment.
+[[gnu::noinline]] std::string_view path_of(std::string_view name, Segments segments,
+                                           uint64_t bias) {
+  const auto first = std::find_if(segments.begin(), segments.end(),
+                                  [](const auto& segment) { return segment.p_type == PT_LOAD; });
+  if (name.starts_with('/') || first == segments.end()) return keep_text(name);
+  const ErrnoKeeper keep;
+  const uint64_t low = (bias + first->p_vaddr) & -kPageBytes;
+  const uint64_t high = (bias + first->p_vaddr + first->p_filesz + kPageBytes - 1) & -kPageBytes;
+  char link[64] = "/proc/self/map_files/";
+  char* end = std::to_chars(link + std::strlen(link), std::end(link) - 18, low, 16).ptr;
+  *end++ = '-';
+  std::to_chars(end, std::end(link) - 1, high, 16);
+  char target[PATH_MAX];
+  ssize_t size = readlink(link, target, sizeof target);
+  if (size <= 0 && name.empty()) size = readlink("/proc/thread-self/exe", target, sizeof target);
+  return keep_text(size > 0 ? std::string_view(target, static_cast<size_t>(size)) : name);
+}
+
+const Module* add_module(uint64_t key, std::string_view name, std::string_view build_id,
+                         Segments segments, uint64_t bias) {
+  if (module_count.load() >= kMostModules) return nullptr;
+  const uint32_t index = module_count.fetch_add(1);
+  if (index >= kMostModules) return nullptr;
+  Module& module = modules[index];
+  module.id = index + 1;
+  module.key = key;
+  module.path = path_of(name, segments, bias);
+  const std::string_view kept = keep_text(build_id);
+  module.build_id = {reinterpret_cast<const unsigned char*>(kept.data()), kept.size()};
+  size_t count = 0;
+  for (const auto& segment : segments) {
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_R) != 0 &&
+        count < module.readable.size()) {
+      module.readable[count++] = {segment.p_vaddr, segment.p_vaddr + segment.p_memsz};
+    }
+  }
+  return &module;
+}
+
+// Identifies the file afresh each time, since another may since have been loaded in its place.
+const Module* intern(const dl_find_object& object) {
+  const std::string_view name = object.dlfo_link_map->l_name;
+  const uint64_t bias = object.dlfo_link_map->l_addr;
+  const Segments segments = segments_of(object);
+  const std::string_view build_id = build_id_of(segments, bias);
+  uint64_t key = hash_combine(hash_bytes(name), hash_bytes(build_id));
+  for (const auto& segment : segments) key = hash_combine(key, segment.p_memsz);
+
+  const Module* added = nullptr;
+  for (uint64_t slot = hash_slot(key, kIndexBits);; slot = (slot + 1) % std::size(module_index)) {
+    const Module* found = module_index[slot].load(std::memory_order_acquire);
+    if (found == nullptr) {
+      if (added == nullptr) added = add_module(key, name, build_id, segments, bias);
+      if (added == nullptr || module_index[slot].compare_exchange_strong(found, added)) {
+        return added;
+      }
+    }
+    if (found->key == key) return found;
+  }
+}
+
+}  // namespace
+
+std::optional<Mapping> find_mapping(uint64_t address) {
+  dl_find_object object;
+  if (_dl_find_object(reinterpret_cast<void*>(address), &object) != 0 ||
+      object.dlfo_link_map == nullptr) {
+    return std::nullopt;
+  }
+  const Module* module = intern(object);
+  if (module == nullptr) return std::nullopt;
+  return Mapping{module,
+                 {reinterpret_cast<uint64_t>(object.dlfo_map_start),
+                  reinterpret_cast<uint64_t>(object.dlfo_map_end)},
+                 object.dlfo_link_map->l_addr,
+                 reinterpret_cast<uint64_t>(object.dlfo_eh_frame)};
+}
+
+const Module& module_by_id(uint32_t id) { return modules[id - 1]; }
+
+}  // namespace hpcprof::stacks

@@ -1,0 +1,26 @@
+// Captures a call stack, without frame pointers. Safe in a signal handler.
+#pragma once
+
+#include <span>
+
+#include "base/arch/cpu.h"
+#include "stacks/modules.h"
+
+namespace hpcprof::stacks {
+
+struct Walk {
+  enum class End {
+    kComplete,  // It reached the thread's first function.
+    kCut,       // It met code without unwind tables, or a limit.
+    kRefused,   // It needed libunwind during a fork.
+  };
+  size_t depth;
+  End end;
+};
+
+// Fills `frames`, innermost first, from the registers of an interrupted thread. `signal_return` is
+// where signal handlers return to. The calling thread must have its signals blocked.
+Walk walk_stack(arch::Registers registers, AddressRange stack, uint64_t signal_return,
+                std::span<CodeAddress> frames);
+
+}  // namespace hpcprof::stacks

@@ -1,0 +1,68 @@
+// hpcprof-run: turns flags into variables, sets LD_PRELOAD, and becomes the program.
+
+#include <sys/wait.h>
+
+#include <filesystem>
+
+#include "base/launch.h"
+#include "base/log.h"
+#include "base/overview.h"
+#include "base/system.h"
+#include "tools/run/command_line.h"
+#include "tools/run/program.h"
+#include "tools/run/supervise.h"
+
+namespace hpcprof::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+void prepend(const std::string& variable, const std::string& entry) {
+  const char* old = get_variable(variable);
+  if (old == nullptr || *old == '\0') return set_variable(variable, entry);
+  if ((":" + std::string(old) + ":").find(":" + entry + ":") != std::string::npos) return;
+  set_variable(variable, entry + ":" + old);
+}
+
+// Returns what is wrong, if anything.
+std::string preload(const fs::path& library) {
+  const std::string path = library.string();
+  if (std::error_code ignored; !fs::exists(library, ignored)) {
+    return "there is no " + path + "; keep the install's bin and lib directories side by side";
+  }
+  if (path.find(':') != std::string::npos) {
+    return "the loader cannot take a path with a colon in it, " + path + "; move the install";
+  }
+  // LD_PRELOAD splits at spaces too, but LD_LIBRARY_PATH does not.
+  const bool has_space = path.find(' ') != std::string::npos;
+  if (has_space) prepend("LD_LIBRARY_PATH", library.parent_path().string());
+  prepend("LD_PRELOAD", has_space ? library.filename().string() : path);
+  return {};
+}
+
+int run(std::vector<std::string> words) {
+  const CommandLine command = parse_command_line(std::move(words));
+  if (command.exit_status) return *command.exit_status;
+  const fs::path bin = fs::path(read_link("/proc/self/exe")).parent_path();
+  if (const auto fault = preload(bin.parent_path() / "lib/libhpcprof.so"); !fault.empty()) {
+    log_line(fault);
+    return kCannotExecute;
+  }
+  warn_if_not_preloadable(command.program);
+
+  std::vector<std::string> none;
+  Options options = options_from_environment(none);
+  if (options.stats && find_program(command.program.front())) {
+    if (const RunMembership membership = join_run(options); membership.speaks) {
+      const int status = supervise(command.program);
+      OverviewCommand((bin / "hpcprof-report").string(), options, membership).run();
+      end_like(status);
+    }
+  }
+  return execute(command.program);
+}
+
+}  // namespace
+}  // namespace hpcprof::run
+
+int main(int argc, char** argv) { return hpcprof::run::run({argv + 1, argv + argc}); }

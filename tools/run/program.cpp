@@ -1,0 +1,92 @@
+#include "tools/run/program.h"
+
+#include <elf.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "base/launch.h"
+#include "base/log.h"
+#include "base/system.h"
+#include "base/text.h"
+
+namespace hpcprof::run {
+namespace {
+
+bool is_executable_file(const std::string& path) {
+  struct stat file {};
+  return stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && access(path.c_str(), X_OK) == 0;
+}
+
+// Why the loader would not preload into it, with the cure. Empty if it would.
+std::string obstacle(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  Elf64_Ehdr header{};
+  if (!file.read(reinterpret_cast<char*>(&header), sizeof header) ||
+      std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+    return {};
+  }
+  if (header.e_ident[EI_CLASS] != ELFCLASS64) return "a 32-bit program; build it for 64 bits";
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && (status.st_mode & S_ISUID) != 0 &&
+      status.st_uid != getuid()) {
+    return "set-user-ID; run a copy of it that is not";
+  }
+  file.seekg(static_cast<std::streamoff>(header.e_phoff));
+  for (int i = 0; i < header.e_phnum; ++i) {
+    Elf64_Phdr segment{};
+    if (!file.read(reinterpret_cast<char*>(&segment), sizeof segment)) return {};
+    if (segment.p_type == PT_INTERP) return {};
+  }
+  if (file_name(path).starts_with("ld-linux")) return {};  // The loader itself.
+  return "statically linked; link it dynamically to profile it";
+}
+
+}  // namespace
+
+std::optional<std::string> find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) {
+    return is_executable_file(name) ? std::optional(name) : std::nullopt;
+  }
+  const char* search_path = get_variable("PATH");
+  for (const auto directory : split(search_path != nullptr ? search_path : "/bin:/usr/bin", ':')) {
+    std::string path = std::string(directory) + "/" + name;
+    if (is_executable_file(path)) return path;
+  }
+  return std::nullopt;
+}
+
+void warn_if_not_preloadable(const std::vector<std::string>& words) {
+  if (launched_rank().value_or(0) != 0) return;
+  const bool has_launcher = is_launcher(file_name(words.front()));
+  for (size_t i = has_launcher ? 1 : 0; i < words.size(); ++i) {
+    const auto path = find_program(words[i]);
+    if (const std::string why = path ? obstacle(*path) : ""; !why.empty()) {
+      log_line(words[i] + " cannot be preloaded, and runs unrecorded, because it is " + why);
+    }
+    if (path || !has_launcher) return;  // The rest are its arguments.
+  }
+}
+
+int execute(std::vector<std::string> words) {
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+  const int error = errno;
+  std::string line = "cannot run " + words[0] + ": " + error_text(error);
+  if (error != ENOENT) {
+    line += "; check that it is an executable file";
+  } else if (words[0].find('/') == std::string::npos && is_executable_file(words[0])) {
+    line += "; write ./" + words[0];
+  } else {
+    line += "; check its name and PATH";
+  }
+  log_line(line);
+  return error == ENOENT ? kNotFound : kCannotExecute;
+}
+
+}  // namespace hpcprof::run

@@ -1,0 +1,11 @@
+hpcprof_in_process_library(hpcprof_writer STATIC
+  definitions.cpp
+  descriptors.cpp
+  drain.cpp
+  file_sink.cpp
+  recorder.cpp
+  spooler.cpp
+  thread_log.cpp
+  thread_time.cpp
+  track.cpp)
+target_link_libraries(hpcprof_writer PUBLIC hpcprof_format hpcprof_stacks Threads::Threads)

@@ -1,0 +1,45 @@
+#include "writer/definitions.h"
+
+#include "base/text.h"
+
+namespace hpcprof {
+namespace {
+
+// About 5 MB. Past it the table starts again, and stacks are defined a second time.
+constexpr size_t kMostFrames = 100'000;
+
+}  // namespace
+
+void Definitions::add_module(uint32_t id) {
+  if (id >= modules_defined_.size()) modules_defined_.resize(id + 1);
+  if (id == format::kNoModule || modules_defined_[id]) return;
+  modules_defined_[id] = true;
+  const stacks::Module& module = stacks::module_by_id(id);
+  fresh.add(format::Module{id, std::string(module.path), hex(module.build_id),
+                           file_name(module.path).starts_with("libhpcprof")});
+}
+
+uint32_t Definitions::intern_stack(std::span<const stacks::CodeAddress> frames, bool complete) {
+  if (frames_.size() >= kMostFrames && !frozen_) frames_.clear();
+  uint32_t frame = complete ? format::kCompleteRoot : format::kCutRoot;
+  for (auto code = frames.rbegin(); code != frames.rend(); ++code) {
+    const Edge edge{frame, *code};
+    if (const auto known = frames_.find(edge); known != frames_.end()) {
+      frame = known->second;
+      continue;
+    }
+    // With the table full for good, a new stack keeps only its innermost frame.
+    if (frozen_ && frames_.size() >= kMostFrames && frames.size() > 1) {
+      return intern_stack(frames.first(1), false);
+    }
+    if (frames_.size() >= 2 * kMostFrames) return format::kCutRoot;
+    ++last_frame_;
+    add_module(stacks::module_of(*code));
+    fresh.add(format::Frame{last_frame_, last_frame_ - frame, stacks::module_of(*code),
+                            stacks::address_of(*code)});
+    frame = frames_[edge] = last_frame_;
+  }
+  return frame;
+}
+
+}  // namespace hpcprof

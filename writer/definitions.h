@@ -1,0 +1,61 @@
+// Gathers what goes in definitions chunks, and gives each distinct stack a number.
+#pragma once
+
+#include <span>
+#include <type_traits>
+#include <unordered_map>
+#include <vector>
+
+#include "base/hash.h"
+#include "format/definition_records.h"
+#include "format/encoder.h"
+#include "stacks/modules.h"
+
+namespace hpcprof {
+
+class Definitions {
+ public:
+  template <class Record>
+  void add(const Record& record) {
+    if constexpr (std::is_same_v<Record, format::Communicator>) {
+      if (frozen_) return;  // No operation will refer to it.
+    }
+    if constexpr (std::is_same_v<Record, format::Site>) add_module(record.module);
+    fresh.add(record);
+    if constexpr (std::is_same_v<Record, format::Process> || std::is_same_v<Record, format::Rank> ||
+                  std::is_same_v<Record, format::Site> ||
+                  std::is_same_v<Record, format::Communicator>) {
+      repeated.add(record);
+    }
+  }
+
+  // The id of the innermost frame. Defines the frames that are new.
+  uint32_t intern_stack(std::span<const stacks::CodeAddress> frames, bool complete);
+
+  // From now on, bounds what is added: the file has reached its size.
+  void freeze() { frozen_ = true; }
+
+  format::Encoder fresh;
+  format::Encoder repeated;  // Second copies, for a later chunk.
+
+ private:
+  struct Edge {
+    uint32_t caller;
+    stacks::CodeAddress code;
+    bool operator==(const Edge&) const = default;
+  };
+  struct EdgeHash {
+    size_t operator()(const Edge& edge) const noexcept {
+      return hash_combine(edge.caller, edge.code);
+    }
+  };
+
+  void add_module(uint32_t id);
+
+  std::unordered_map<Edge, uint32_t, EdgeHash> frames_;
+  uint32_t last_frame_ = format::kCutRoot;
+  std::vector<bool> modules_defined_;
+  bool frozen_ = false;
+};
+
+}  // namespace hpcprof

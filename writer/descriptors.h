@@ -1,0 +1,24 @@
+// Our threads keep their files in a descriptor table of their own. The program can then close,
+// reuse or count descriptors as it likes, and never meets one of ours.
+#pragma once
+
+#include <string>
+
+namespace hpcprof {
+
+// Gives the calling thread, and those it starts, a table with only a copy of standard error in it.
+void isolate_descriptors();
+
+// False on a thread that shares the program's table, as where a container forbids both ways out.
+bool descriptors_are_private();
+
+// What the program's descriptor 2 leads to; empty if it is closed.
+std::string program_stderr();
+
+// Whether the calling thread's descriptor 2 leads to `original`.
+bool has_stderr(const std::string& original);
+
+// Lets go of our copy once the program has closed its own, so that a reader sees the end of it.
+void follow_program_stderr();
+
+}  // namespace hpcprof

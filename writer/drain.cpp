@@ -1,0 +1,243 @@
+#include "writer/drain.h"
+
+#include "base/text.h"
+#include "writer/descriptors.h"
+
+namespace hpcprof {
+namespace {
+
+constexpr uint64_t kFlushPeriod = 500 * kMillisecond;
+constexpr size_t kChunkBytes = 256 << 10;
+
+// How far the disk may fall behind before detail is given up. They bound our memory.
+constexpr size_t kUntimedBacklog = 4 << 20;
+constexpr size_t kTotalsBacklog = 8 << 20;
+
+}  // namespace
+
+Drain::Drain(Recorder& recorder, const format::Process& process, std::unique_ptr<Sink> sink)
+    : recorder_(recorder),
+      context_{TickConverter(recorder.ticks_), Window(recorder.options, process.start_ns),
+               Definitions(), process.threshold_ns},
+      spooler_(std::in_place, std::move(sink), recorder.create_thread_),
+      unsent_(format::bytes_of(format::FileHeader{})) {
+  definitions().add(process);
+  if (!context_.window.is_open() && context_.window.should_be_open(process.start_ns, false)) {
+    context_.window.toggle(process.start_ns);
+    definitions().add(format::Window{process.start_ns, true});
+  }
+  recorder_.window_open_ = context_.window.is_open();
+}
+
+void Drain::run() {
+  while (!recorder_.stopping_) {
+    const uint32_t wakeups = recorder_.wakeups_;
+    const uint32_t ticket = recorder_.tickets_;
+    const format::State state = recorder_.state_;
+    const bool is_requested = ticket != recorder_.handled_;
+    // After the final flush nothing more is written, or the process's end could tear it.
+    if (state == format::State::kRunning || is_requested) pass(state, is_requested);
+    if (is_requested) {
+      recorder_.handled_ = ticket;
+      futex_wake_all(recorder_.handled_);
+      if (state != format::State::kRunning) {
+        spooler_->then([&written = recorder_.written_, ticket] {
+          written = ticket;
+          futex_wake_all(written);
+        });
+      }
+    }
+    const uint64_t now = now_ns();
+    const uint64_t due =
+        std::min(context_.window.next_change(now),
+                 sent_bytes_ != 0 ? next_flush_ns_ : recorder_.start_ns_ + Recorder::kShortestLife);
+    const bool is_over = state != format::State::kRunning;
+    futex_wait(recorder_.wakeups_, wakeups, is_over ? kFlushPeriod : due - std::min(due, now));
+  }
+  read_messages();
+  for (Thread& thread : threads_) thread.log->unwatch_states();
+  spooler_.reset();
+}
+
+void Drain::pass(format::State state, bool is_requested) {
+  context_.clock.calibrate();
+  read_messages();
+  choose_detail();
+  drain_threads();
+  ++recorder_.passes_;
+  futex_wake_all(recorder_.passes_);
+  update_window();
+
+  const uint64_t now = now_ns();
+  if (now - recorder_.start_ns_ >= Recorder::kShortestLife) recorder_.keep_file();
+  const bool is_final = is_requested && state != format::State::kRunning;
+  if (recorder_.fate_ == Recorder::Fate::kKept && (is_final || now >= next_flush_ns_)) {
+    next_flush_ns_ = now + kFlushPeriod;
+    if (is_final || spooler_->backlog_bytes() < kTotalsBacklog) flush(state);
+    follow_program_stderr();
+  }
+  send();
+
+  // Last, because a process's first perf event can take the kernel tens of milliseconds.
+  for (Thread& thread : threads_) {
+    if (!thread.is_watched && !is_final && !thread.log->has_ended()) thread.log->watch_states();
+    thread.is_watched = thread.is_watched || !is_final;
+  }
+}
+
+void Drain::read_messages() {
+  std::vector<std::unique_ptr<Recorder::Message>> messages;
+  for (auto* message = recorder_.inbox_.exchange(nullptr); message != nullptr;
+       message = message->next) {
+    messages.emplace_back(message);
+  }
+  for (auto message = messages.rbegin(); message != messages.rend(); ++message) {
+    (*message)->action(*this);
+    if (definitions().fresh.size() >= kChunkBytes) {
+      seal(format::ChunkKind::kDefinitions, definitions().fresh);
+      seal(format::ChunkKind::kDefinitions, definitions().repeated);
+    }
+  }
+}
+
+void Drain::adopt(std::unique_ptr<ThreadLog> log) {
+  threads_.emplace_back(std::move(log), context_);
+}
+
+void Drain::notify(const std::string& topic, const format::Notice& notice) {
+  definitions().add(notice);
+  unsaid_.emplace_back(topic, notice.text);
+}
+
+void Drain::discard() { spooler_->remove(); }
+
+void Drain::drain_threads() {
+  for (auto thread = threads_.begin(); thread != threads_.end();) {
+    const bool has_ended = thread->log->has_ended();  // If so, the rings now hold all there is.
+    thread->track.drain(chunk_bytes(), [&] {
+      seal_events(*thread);
+      send();
+      choose_detail();
+    });
+    if (has_ended) retire(*thread);
+    thread = has_ended ? threads_.erase(thread) : std::next(thread);
+  }
+}
+
+void Drain::choose_detail() {
+  const LossKind cause = is_capped_ ? LossKind::kFoldedAtMaxSize : LossKind::kFoldedInStall;
+  recorder_.losses_[static_cast<size_t>(cause)] += std::exchange(context_.folded, 0);
+  // A sixteenth of the file is left for the totals.
+  const uint64_t limit = recorder_.options.max_size;
+  is_capped_ = is_capped_ || spooler_->has_failed() || sent_bytes_ >= limit - limit / 16;
+  if (is_capped_) definitions().freeze();
+  const size_t backlog = spooler_->backlog_bytes();
+  context_.detail = is_capped_ || backlog >= kTotalsBacklog ? Detail::kTotals
+                    : backlog >= kUntimedBacklog            ? Detail::kUntimed
+                                                            : Detail::kEverything;
+}
+
+void Drain::update_window() {
+  Window& window = context_.window;
+  const uint64_t now = now_ns();
+  if (window.should_be_open(now, recorder_.capture_requested_) == window.is_open()) return;
+  for (Thread& thread : threads_) read_clocks(thread);
+  window.toggle(now);
+  definitions().add(format::Window{now, window.is_open()});
+  recorder_.window_open_ = window.is_open();
+}
+
+void Drain::read_clocks(Thread& thread) const {
+  const ThreadLog& log = *thread.log;
+  const ThreadClocks clocks = log.has_ended() ? log.last_clocks : ThreadClocks::read(log.tid);
+  if (thread.timer.advance(clocks, context_.window.is_open())) thread.has_run = true;
+}
+
+void Drain::retire(Thread& thread) {
+  seal_events(thread);
+  read_clocks(thread);
+  const bool is_of_note = thread.name.has_value() || thread.log->number == format::kMainThread;
+  if (is_of_note || context_.detail != Detail::kTotals) {
+    ended_threads_.push_back(thread.timer.total(thread.log->number));
+  }
+}
+
+// Chunks shrink as the file nears its limit, so that the last ones do not carry it past.
+size_t Drain::chunk_bytes() const {
+  if (is_capped_) return kChunkBytes;
+  const uint64_t left =
+      recorder_.options.max_size - std::min(recorder_.options.max_size, sent_bytes_);
+  return std::clamp<uint64_t>(left / (2 * threads_.size()), 1 << 10, kChunkBytes);
+}
+
+void Drain::seal(format::ChunkKind kind, format::Encoder& records) {
+  if (records.empty()) return;
+  if (!packer_) packer_.emplace();
+  const uint64_t now = now_ns();
+  packer_->pack({.kind = kind, .sequence = sequence_++, .first_ns = now, .last_ns = now},
+                records.payload(), unsent_);
+  records.clear();
+}
+
+void Drain::seal_definitions() {
+  read_messages();  // A site is posted before the first call that uses it.
+  seal(format::ChunkKind::kDefinitions, definitions().fresh);
+}
+
+void Drain::seal_events(Thread& thread) {
+  if (!thread.track.has_events()) return;
+  const ThreadLog& log = *thread.log;
+  const std::string name =
+      log.has_ended()
+          ? log.last_name.data()
+          : std::string(
+                trim(read_small_file("/proc/self/task/" + std::to_string(log.tid) + "/comm")));
+  if (thread.name != name) {
+    thread.name = name;
+    definitions().add(format::Thread{log.number, static_cast<uint32_t>(log.tid), name});
+  }
+  seal_definitions();
+  if (!packer_) packer_.emplace();
+  thread.track.seal(*packer_, sequence_, unsent_);
+}
+
+void Drain::seal_status(format::State state, uint64_t time_ns) {
+  format::Encoder status;
+  const auto unix_offset = static_cast<int64_t>(read_clock(CLOCK_REALTIME) - now_ns());
+  status.add(format::Status{time_ns, unix_offset, state, recorder_.exit_code_});
+  for (Thread& thread : threads_) {
+    if (const auto open = thread.track.open_call(time_ns)) status.add(*open);
+    const uint32_t number = thread.log->number;
+    if (thread.has_run || number == format::kMainThread || state != format::State::kRunning) {
+      status.add(thread.timer.total(number));
+    }
+    thread.has_run = false;
+  }
+  for (const format::ThreadTime& time : ended_threads_) status.add(time);
+  ended_threads_.clear();
+  for (uint32_t kind = 0; kind < recorder_.losses_.size(); ++kind) {
+    if (const uint64_t count = recorder_.losses_[kind]) status.add(format::Loss{kind, count});
+  }
+  seal(format::ChunkKind::kStatus, status);
+}
+
+void Drain::flush(format::State state) {
+  const uint64_t time_ns = now_ns();
+  for (Thread& thread : threads_) read_clocks(thread);
+  for (Thread& thread : threads_) seal_events(thread);
+  seal_definitions();
+  choose_detail();
+  seal(format::ChunkKind::kDefinitions, definitions().repeated);
+  seal_status(state, time_ns);
+}
+
+void Drain::send() {
+  if (recorder_.fate_ != Recorder::Fate::kKept) return;
+  sent_bytes_ += unsent_.size();
+  if (!unsent_.empty()) spooler_->append(unsent_);
+  unsent_.clear();
+  for (auto& [topic, text] : unsaid_) spooler_->say(std::move(topic), std::move(text));
+  unsaid_.clear();
+}
+
+}  // namespace hpcprof

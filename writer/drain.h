@@ -1,0 +1,74 @@
+// The recording thread: empties every thread's rings, keeps the window and the file's size, and
+// flushes twice a second, so that any death loses less than a second.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "writer/recorder.h"
+#include "writer/spooler.h"
+#include "writer/track.h"
+
+namespace hpcprof {
+
+class Drain {
+ public:
+  Drain(Recorder& recorder, const format::Process& process, std::unique_ptr<Sink> sink);
+
+  // Until the recorder stops.
+  void run();
+
+  // What the recorder's messages ask for.
+  void adopt(std::unique_ptr<ThreadLog> log);
+  void notify(const std::string& topic, const format::Notice& notice);
+  void discard();
+  Definitions& definitions() { return context_.definitions; }
+
+ private:
+  struct Thread {
+    Thread(std::unique_ptr<ThreadLog> thread_log, TrackContext& context)
+        : log(std::move(thread_log)), track(*log, context), timer(log->first_clocks) {}
+
+    std::unique_ptr<ThreadLog> log;
+    Track track;
+    ThreadTimer timer;
+    bool is_watched = false;
+    bool has_run = false;             // Since its time was last written.
+    std::optional<std::string> name;  // As last written.
+  };
+
+  void pass(format::State state, bool is_requested);
+  void read_messages();
+  void drain_threads();
+  void choose_detail();
+  void update_window();
+  void read_clocks(Thread& thread) const;
+  void retire(Thread& thread);
+
+  size_t chunk_bytes() const;
+  void seal(format::ChunkKind kind, format::Encoder& records);
+  void seal_definitions();
+  void seal_events(Thread& thread);
+  void seal_status(format::State state, uint64_t time_ns);
+  void flush(format::State state);
+  void send();
+
+  Recorder& recorder_;
+  TrackContext context_;
+  std::optional<Spooler> spooler_;
+  std::list<Thread> threads_;
+  std::vector<format::ThreadTime> ended_threads_;
+
+  std::optional<format::ChunkPacker> packer_;
+  uint32_t sequence_ = 0;
+  std::string unsent_;
+  std::vector<std::pair<std::string, std::string>> unsaid_;  // Topics and lines.
+  uint64_t sent_bytes_ = 0;
+  uint64_t next_flush_ns_ = 0;
+  bool is_capped_ = false;
+};
+
+}  // namespace hpcprof

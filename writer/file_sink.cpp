@@ -1,0 +1,123 @@
+#include "writer/file_sink.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "format/chunk.h"
+#include "writer/descriptors.h"
+
+namespace hpcprof {
+namespace {
+
+// Returns an error number.
+int make_directories(const std::string& path) {
+  if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return 0;
+  const size_t slash = path.rfind('/');
+  if (errno != ENOENT || slash == 0 || slash == std::string::npos) return errno;
+  if (const int error = make_directories(path.substr(0, slash))) return error;
+  return mkdir(path.c_str(), 0777) == 0 || errno == EEXIST ? 0 : errno;
+}
+
+// In a table shared with the program, gets out of the way of the numbers that it expects.
+int move_aside(int fd) {
+  if (fd < 0 || descriptors_are_private()) return fd;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const int moved = fcntl(fd, F_DUPFD_CLOEXEC, std::min<rlim_t>(limit.rlim_cur, 1024) * 7 / 8);
+  if (moved < 0) return fd;
+  close(fd);
+  return moved;
+}
+
+// True for the first process on this host to ask. The name goes when the process does.
+bool claim_on_host(const std::string& name) {
+  const int fd = move_aside(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{AF_UNIX, {}};
+  ("hpcprof-" + hex(hash_bytes(name))).copy(address.sun_path + 1, sizeof address.sun_path - 1);
+  if (fd < 0 || bind(fd, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0) return true;
+  const bool taken = errno == EADDRINUSE;
+  close(fd);
+  return !taken;
+}
+
+}  // namespace
+
+FileSink::FileSink(std::string directory, std::string stem, std::string original_stderr)
+    : directory_(std::move(directory)),
+      stem_(std::move(stem)),
+      original_stderr_(std::move(original_stderr)) {}
+
+FileSink::~FileSink() {
+  if (is_still_ours()) close(fd_);
+}
+
+int FileSink::open_path(int flags) {
+  fd_ = move_aside(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0666));
+  return fd_ >= 0 && fstat(fd_, &identity_) == 0 ? 0 : errno;
+}
+
+int FileSink::create() {
+  if (const int error = make_directories(directory_)) return error;
+  int error = EEXIST;
+  for (int attempt = 1; error == EEXIST; ++attempt) {
+    path_ = directory_ + "/" + stem_ + (attempt == 1 ? "" : "-" + std::to_string(attempt));
+    path_ += format::kFileExtension;
+    error = open_path(O_CREAT | O_EXCL);
+  }
+  return error;
+}
+
+bool FileSink::is_still_ours() const {
+  struct stat now {};
+  return fstat(fd_, &now) == 0 && now.st_dev == identity_.st_dev && now.st_ino == identity_.st_ino;
+}
+
+std::string FileSink::append(std::string_view bytes) {
+  if (path_.empty()) {
+    if (const int error = create()) {
+      return "cannot create a file in " + directory_ + ": " + error_text(error) +
+             "; the program runs on unrecorded; name a writable directory with -o or "
+             "HPCPROF_OUTPUT";
+    }
+  }
+  int error = descriptors_are_private() || is_still_ours() ? 0 : open_path(0);
+  while (error == 0 && !bytes.empty()) {
+    const ssize_t written = write(fd_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) error = errno;
+    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
+  }
+  if (error == 0) return {};
+  return "cannot write " + path_ + ": " + error_text(error) +
+         "; the program runs on, and the file reads up to here; " +
+         (error == EFBIG ? "raise ulimit -f" : "make room") + ", or set --max-size or --threshold";
+}
+
+// The job's ranks all meet the same trouble. The first to leave a mark in the run's directory
+// speaks; where that cannot be written, the first on each host.
+bool FileSink::claim(std::string_view topic) const {
+  const std::string mark = directory_ + "/.told-" + std::string(topic);
+  make_directories(directory_);
+  const int error = mkdir(mark.c_str(), 0777) == 0 ? 0 : errno;
+  if (error == EEXIST) return false;
+  return (error == 0 && !descriptors_are_private()) || claim_on_host(mark);
+}
+
+void FileSink::say(std::string_view topic, std::string_view text) {
+  if (has_stderr(original_stderr_) && claim(topic)) log_line(text);
+}
+
+void FileSink::remove() {
+  if (fd_ >= 0) unlink(path_.c_str());
+}
+
+}  // namespace hpcprof

@@ -1,0 +1,35 @@
+// A process's record file, made when the first bytes arrive.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <string>
+
+#include "writer/sink.h"
+
+namespace hpcprof {
+
+class FileSink : public Sink {
+ public:
+  // The file is `directory`/`stem`.hpcprof, with a number added if that exists. Lines are printed
+  // only while standard error is still `original_stderr`.
+  FileSink(std::string directory, std::string stem, std::string original_stderr);
+  ~FileSink() override;
+
+  std::string append(std::string_view bytes) override;
+  void say(std::string_view topic, std::string_view text) override;
+  void remove() override;
+
+ private:
+  int create();
+  int open_path(int flags);
+  bool is_still_ours() const;
+  bool claim(std::string_view topic) const;
+
+  const std::string directory_, stem_, original_stderr_;
+  std::string path_;
+  int fd_ = -1;
+  struct stat identity_ {};
+};
+
+}  // namespace hpcprof

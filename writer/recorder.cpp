@@ -1,0 +1,146 @@
+#include "writer/recorder.h"
+
+#include <sys/prctl.h>
+
+#include "writer/descriptors.h"
+#include "writer/drain.h"
+
+namespace hpcprof {
+namespace {
+
+TickSource tick_source() {
+  static const TickSource source = TickSource::best();
+  return source;
+}
+
+bool has_reached(uint32_t counter, uint32_t ticket) {
+  return static_cast<int32_t>(counter - ticket) >= 0;
+}
+
+}  // namespace
+
+Recorder::Recorder(Options settings, format::Process process, std::unique_ptr<Sink> sink,
+                   CreateThread create_thread)
+    : options(std::move(settings)), ticks_(tick_source()), create_thread_(create_thread) {
+  process.start_ns = start_ns_;
+  process.start_unix_ns = read_clock(CLOCK_REALTIME);
+  process.period_ns = options.frequency != 0 ? kSecond / options.frequency : 0;
+  process.threshold_ns = options.threshold_ns;
+  for (size_t source = 0; source < kSourceCount; ++source) {
+    if (!options.traces(static_cast<Source>(source))) continue;
+    process.traced.append(process.traced.empty() ? "" : ",") += kSourceNames[source];
+  }
+  process.windowed = Window::is_limited(options);
+  process.version = HPCPROF_VERSION;
+  drain_ = std::make_unique<Drain>(*this, process, std::move(sink));
+}
+
+Recorder::~Recorder() {
+  if (started_) stop();
+}
+
+int Recorder::start() {
+  const auto body = [](void* self) -> void* {
+    prctl(PR_SET_NAME, "hpcprof");
+    isolate_descriptors();
+    static_cast<Recorder*>(self)->drain_->run();
+    return nullptr;
+  };
+  const int error = start_quiet_thread(create_thread_, thread_, body, this);
+  started_ = error == 0;
+  return error;
+}
+
+bool Recorder::stop() {
+  if (!has_reached(written_, overdue_ticket_)) return false;
+  stopping_ = true;
+  wake();
+  pthread_join(thread_, nullptr);
+  started_ = false;
+  return true;
+}
+
+ThreadLog* Recorder::attach(void (*prepare)(ThreadLog&)) {
+  auto* log = new ThreadLog(*this, ticks_, ++thread_count_);
+  if (log == nullptr) return nullptr;
+  prepare(*log);
+  post([log](Drain& drain) { drain.adopt(std::unique_ptr<ThreadLog>(log)); });
+  wake();
+  return log;
+}
+
+uint32_t Recorder::site(Source source, const char* name, stacks::CodeAddress caller) {
+  const ErrnoKeeper keep;
+  const std::lock_guard lock(sites_mutex_);
+  uint32_t& id = sites_[{name, caller}];
+  if (id == 0) {
+    id = static_cast<uint32_t>(sites_.size());
+    define(format::Site{id, std::string(kSourceNames[static_cast<size_t>(source)]), name,
+                        stacks::module_of(caller), stacks::address_of(caller)});
+    keep_file();
+  }
+  return id;
+}
+
+void Recorder::notify(std::string topic, format::Notice notice) {
+  post([about = std::move(topic), held = std::move(notice)](Drain& drain) {
+    drain.notify(about, held);
+  });
+  wake();
+}
+
+void Recorder::set_capture(bool on) {
+  if (capture_requested_.exchange(on) != on) request(handled_);
+}
+
+void Recorder::discard() {
+  post([](Drain& drain) { drain.discard(); });
+  request(handled_);
+}
+
+void Recorder::finish(format::State state, int exit_code) {
+  auto running = format::State::kRunning;
+  if (state_ == running) exit_code_ = exit_code;
+  state_.compare_exchange_strong(running, state);  // The exit inside MPI_Abort is still an abort.
+  if (now_ns() - start_ns_ >= kShortestLife) keep_file();
+  auto fate = Fate::kUndecided;
+  if (fate_.compare_exchange_strong(fate, Fate::kTooShort) || fate == Fate::kTooShort) return;
+  // A disk that has already kept us waiting once is not waited for again.
+  if (has_reached(written_, overdue_ticket_) && !request(written_))
+    overdue_ticket_ = tickets_.load();
+}
+
+void Recorder::resume() {
+  auto fate = Fate::kTooShort;
+  fate_.compare_exchange_strong(fate, Fate::kUndecided);
+  exit_code_ = 0;
+  state_ = format::State::kRunning;
+  wake();
+}
+
+void Recorder::wake() {
+  ++wakeups_;
+  futex_wake_all(wakeups_);
+}
+
+void Recorder::post(std::function<void(Drain&)> action) {
+  auto* message = new Message{std::move(action), inbox_.load()};
+  while (!inbox_.compare_exchange_weak(message->next, message)) {
+  }
+}
+
+void Recorder::post_definition(std::function<void(Definitions&)> add) {
+  post([held = std::move(add)](Drain& drain) { held(drain.definitions()); });
+}
+
+void Recorder::keep_file() {
+  auto fate = Fate::kUndecided;
+  if (fate_.compare_exchange_strong(fate, Fate::kKept)) wake();
+}
+
+bool Recorder::request(const std::atomic<uint32_t>& answered) {
+  const uint32_t ticket = ++tickets_;
+  return await(answered, [&] { return has_reached(answered, ticket); });
+}
+
+}  // namespace hpcprof

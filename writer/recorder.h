@@ -1,0 +1,145 @@
+// One process's recording, as the program's threads see it.
+//
+//   program threads --rings--> recording thread --chunks--> disk thread --> file
+//                              (writer/drain.h)             (writer/spooler.h)
+//
+// The recording thread never waits for a program thread, so a process can end from a signal
+// handler, whatever it interrupted. It never waits for the disk either, so a full ring soon drains.
+#pragma once
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "base/losses.h"
+#include "base/options.h"
+#include "base/system.h"
+#include "format/definition_records.h"
+#include "format/status_records.h"
+#include "writer/definitions.h"
+#include "writer/sink.h"
+#include "writer/thread_log.h"
+
+namespace hpcprof {
+
+class Drain;
+
+class Recorder {
+ public:
+  // A process that ends sooner, with no traced call, leaves no file.
+  static constexpr uint64_t kShortestLife = 100 * kMillisecond;
+  // The longest that a program thread waits for us.
+  static constexpr uint64_t kPatience = 10 * kSecond;
+
+  // The times in `process`, and the fields that follow from `settings`, are filled in here.
+  Recorder(Options settings, format::Process process, std::unique_ptr<Sink> sink,
+           CreateThread create_thread);
+  Recorder(const Recorder&) = delete;
+  ~Recorder();
+
+  // Starts the recording thread. Returns an error number.
+  int start();
+
+  // Ends our threads, after `finish`. False if the disk thread is stuck, and they run on.
+  bool stop();
+
+  // Makes the calling thread's log, lets `prepare` add to it, and hands it to the recording thread.
+  ThreadLog* attach(void (*prepare)(ThreadLog&));
+
+  template <class Record>
+  void define(Record record) {
+    post_definition([held = std::move(record)](Definitions& to) { to.add(held); });
+  }
+
+  // The number for a traced function called from `caller`. `name` must be a literal.
+  uint32_t site(Source source, const char* name, stacks::CodeAddress caller);
+
+  // Puts the notice in the file, and on standard error once a job for each topic.
+  void notify(std::string topic, format::Notice notice);
+
+  // Gives even a short process a file. Safe in a signal handler.
+  void keep_file();
+
+  // --capture-range. It has taken effect on return.
+  void set_capture(bool on);
+
+  // Removes the file and writes no more: --ranks leaves this process out.
+  void discard();
+
+  // For the copy that a forked child inherits, whose threads are gone: nothing waits for it again.
+  void abandon() { stopping_ = true; }
+
+  // The calls below are safe in a signal handler.
+
+  // Writes all that is pending and how the process ends. Waits for at most kPatience.
+  void finish(format::State state, int exit_code);
+  // The exec or the abort has failed, and the process goes on.
+  void resume();
+
+  void count(LossKind kind) { ++losses_[static_cast<size_t>(kind)]; }
+  bool is_window_open() const { return window_open_.load(std::memory_order_relaxed); }
+  void wake();
+
+  // Wakes the recording thread until `done` holds. False if patience runs out first.
+  template <class Condition>
+  bool await_drain(Condition done) {
+    return await(passes_, done);
+  }
+
+  const Options options;
+
+ private:
+  friend class Drain;
+
+  // Work for the recording thread, newest first.
+  struct Message {
+    std::function<void(Drain&)> action;
+    Message* next;
+  };
+  enum class Fate { kUndecided, kKept, kTooShort };
+
+  void post(std::function<void(Drain&)> action);
+  void post_definition(std::function<void(Definitions&)> add);
+  bool request(const std::atomic<uint32_t>& answered);
+
+  template <class Condition>
+  bool await(const std::atomic<uint32_t>& progress, Condition done) {
+    const uint64_t deadline = now_ns() + kPatience;
+    for (uint32_t seen = progress; !done(); seen = progress) {
+      if (stopping_ || now_ns() >= deadline) return false;
+      wake();
+      futex_wait(progress, seen, kPatience / 100);
+    }
+    return true;
+  }
+
+  const TickSource ticks_;
+  const uint64_t start_ns_ = now_ns();
+  const CreateThread create_thread_;
+  std::unique_ptr<Drain> drain_;
+  pthread_t thread_{};
+  bool started_ = false;
+
+  std::atomic<Message*> inbox_ = nullptr;
+  std::atomic<uint32_t> wakeups_ = 0, passes_ = 0;
+  // A request takes a ticket. The recording thread answers the newest when it has acted on it, and
+  // the disk thread when what it made is written.
+  std::atomic<uint32_t> tickets_ = 0, handled_ = 0, written_ = 0;
+  std::atomic<uint32_t> overdue_ticket_ = 0;
+  std::atomic<format::State> state_ = format::State::kRunning;
+  std::atomic<int> exit_code_ = 0;
+  std::atomic<Fate> fate_ = Fate::kUndecided;
+  std::atomic<bool> capture_requested_ = false, window_open_ = false, stopping_ = false;
+  std::atomic<uint32_t> thread_count_ = 0;
+  std::array<std::atomic<uint64_t>, std::size(kLosses)> losses_{};
+
+  std::mutex sites_mutex_;  // Among program threads only.
+  std::map<std::pair<const char*, stacks::CodeAddress>, uint32_t> sites_;
+};
+
+}  // namespace hpcprof

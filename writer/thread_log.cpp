@@ -1,0 +1,80 @@
+#include "writer/thread_log.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "stacks/memory.h"
+#include "writer/recorder.h"
+
+namespace hpcprof {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadLog* current_log = nullptr;
+
+ThreadLog::ThreadLog(Recorder& owner, TickSource ticks, uint32_t thread_number)
+    : recorder(owner),
+      number(thread_number),
+      tid(gettid()),
+      stack(stacks::current_stack()),
+      first_clocks(ThreadClocks::read(tid)),
+      ticks_(ticks) {}
+
+ThreadLog::~ThreadLog() {
+  for (const ThreadState* state : states_) delete state;
+}
+
+void* ThreadLog::operator new(size_t size) noexcept {
+  // MAP_STACK keeps out transparent huge pages.
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  return memory == MAP_FAILED ? nullptr : memory;
+}
+
+void ThreadLog::operator delete(void* memory) { munmap(memory, sizeof(ThreadLog)); }
+
+bool ThreadLog::wait_for_room(size_t bytes) {
+  if (calls.make_room(bytes)) {
+    gave_up_ = false;
+    if (calls.is_half_full()) recorder.wake();
+    return true;
+  }
+  calls.commit();
+  gave_up_ = gave_up_ || !recorder.await_drain([&] { return calls.make_room(bytes); });
+  if (gave_up_) recorder.count(LossKind::kCallsDropped);
+  return !gave_up_;
+}
+
+void ThreadLog::push_sample(const SampleEntry& sample,
+                            std::span<const stacks::CodeAddress> frames) {
+  const size_t bytes = sizeof sample + frames.size_bytes();
+  const bool had_room = samples.has_room(bytes);
+  if (had_room || samples.make_room(bytes)) {
+    auto* entry = new (samples.append(SampleEntry::kType.kind, bytes)) SampleEntry(sample);
+    std::copy(frames.begin(), frames.end(), reinterpret_cast<stacks::CodeAddress*>(entry + 1));
+    samples.commit();
+  } else {
+    recorder.count(LossKind::kSamplesDropped);
+  }
+  if (!had_room && samples.is_half_full()) recorder.wake();
+}
+
+void ThreadLog::watch_states() {
+  for (ThreadState* state : states_) {
+    if (state != nullptr) state->watch();
+  }
+}
+
+void ThreadLog::unwatch_states() {
+  for (ThreadState* state : states_) {
+    if (state != nullptr) state->unwatch();
+  }
+}
+
+void ThreadLog::end() {
+  last_clocks = ThreadClocks::read(tid);
+  prctl(PR_GET_NAME, last_name.data());
+  ended_.store(true, std::memory_order_release);
+}
+
+}  // namespace hpcprof

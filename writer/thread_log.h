@@ -1,0 +1,104 @@
+// All that one program thread shares with the recording thread. Collectors write here, and the hot
+// path is inline: a bounds check and a few stores.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <span>
+
+#include "base/clock.h"
+#include "base/options.h"
+#include "stacks/modules.h"
+#include "writer/entries.h"
+#include "writer/open_call_slot.h"
+#include "writer/ring.h"
+#include "writer/thread_time.h"
+
+namespace hpcprof {
+
+class Recorder;
+
+// What a collector keeps for one thread. The recording thread destroys it after the thread's end.
+class ThreadState {
+ public:
+  virtual ~ThreadState() = default;
+
+  // Called once on the recording thread, whose descriptors the program cannot see.
+  virtual void watch() {}
+  // Called there too, if recording stops while the thread lives.
+  virtual void unwatch() {}
+};
+
+class ThreadLog {
+ public:
+  // For the calling thread.
+  ThreadLog(Recorder& owner, TickSource ticks, uint32_t thread_number);
+  ThreadLog(const ThreadLog&) = delete;
+  ~ThreadLog();
+
+  // Straight from the kernel: only the pages in use cost memory. Null if there is none.
+  static void* operator new(size_t size) noexcept;
+  static void operator delete(void* memory);
+
+  uint64_t now() const { return ticks_.now(); }
+
+  // If the ring is full, waits for the recording thread, which never waits for the disk.
+  template <class Entry>
+  void push(const Entry& entry) {
+    if (!calls.has_room(sizeof entry) && !wait_for_room(sizeof entry)) [[unlikely]] {
+      return;
+    }
+    new (calls.append(Entry::kType.kind, sizeof entry)) Entry(entry);
+  }
+  void commit() { calls.commit(); }
+
+  // For a signal handler: if the ring is full, the sample is dropped and counted.
+  void push_sample(const SampleEntry& sample, std::span<const stacks::CodeAddress> frames);
+
+  template <class State>
+  State* state(Source source) const {
+    return static_cast<State*>(
+        states_[static_cast<size_t>(source)].load(std::memory_order_relaxed));
+  }
+  // Once for each source. It is watched only if that is before Recorder::attach returns.
+  void set_state(Source source, std::unique_ptr<ThreadState> state) {
+    states_[static_cast<size_t>(source)] = state.release();
+  }
+
+  void watch_states();
+  void unwatch_states();
+
+  // The thread's last act here. The recording thread then frees the log.
+  void end();
+  bool has_ended() const { return ended_.load(std::memory_order_acquire); }
+
+  Recorder& recorder;
+  const uint32_t number;
+  const pid_t tid;
+  const stacks::AddressRange stack;
+  const ThreadClocks first_clocks;
+  ThreadClocks last_clocks;          // Set by end.
+  std::array<char, 16> last_name{};  // Likewise.
+  OpenCallSlot open_call;
+
+ private:
+  bool wait_for_room(size_t bytes);
+
+  const TickSource ticks_;
+  std::array<std::atomic<ThreadState*>, kSourceCount> states_{};
+  std::atomic<bool> ended_ = false;
+  bool gave_up_ = false;
+
+ public:
+  // Two rings, because a sample may interrupt a push.
+  Ring<512 << 10> calls;
+  Ring<128 << 10> samples;
+};
+
+// The calling thread's log; null if it is not being recorded.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadLog* current_log;
+
+}  // namespace hpcprof

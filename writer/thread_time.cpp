@@ -1,0 +1,47 @@
+#include "writer/thread_time.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+
+namespace hpcprof {
+namespace {
+
+// The kernel's encoding of a thread's clocks. libc has a name only for the exact one.
+enum ClockKind : uint32_t { kUserAndSystem = 0, kUser = 1, kExact = 2 };
+
+clockid_t clock_of(pid_t tid, ClockKind kind) {
+  constexpr uint32_t kPerThread = 4;
+  return static_cast<clockid_t>(~static_cast<uint32_t>(tid) << 3 | kPerThread | kind);
+}
+
+}  // namespace
+
+clockid_t cpu_clock_of(pid_t tid) { return clock_of(tid, kExact); }
+
+ThreadClocks ThreadClocks::read(pid_t tid) {
+  return {now_ns(), read_clock(clock_of(tid, kExact)), read_clock(clock_of(tid, kUser)),
+          read_clock(clock_of(tid, kUserAndSystem))};
+}
+
+bool ThreadTimer::advance(const ThreadClocks& now, bool counted) {
+  const uint64_t cpu_before = sum_.cpu_ns;
+  for (const auto clock : {&ThreadClocks::wall_ns, &ThreadClocks::cpu_ns,
+                           &ThreadClocks::ticked_user_ns, &ThreadClocks::ticked_ns}) {
+    const uint64_t reading = std::max(now.*clock, last_.*clock);  // A vanished thread's are 0.
+    if (counted) sum_.*clock += reading - last_.*clock;
+    last_.*clock = reading;
+  }
+  return sum_.cpu_ns != cpu_before;
+}
+
+format::ThreadTime ThreadTimer::total(uint32_t thread) const {
+  const uint64_t cpu_ns = std::min(sum_.cpu_ns, sum_.wall_ns);
+  const uint64_t user_ns =
+      sum_.ticked_user_ns >= sum_.ticked_ns
+          ? cpu_ns
+          : static_cast<uint64_t>(__uint128_t{cpu_ns} * sum_.ticked_user_ns / sum_.ticked_ns);
+  return {thread, sum_.wall_ns, user_ns, cpu_ns - user_ns};
+}
+
+}  // namespace hpcprof

@@ -1,0 +1,38 @@
+// Where a thread's wall time went, from the kernel's clocks for it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <ctime>
+
+#include "format/status_records.h"
+
+namespace hpcprof {
+
+// The exact CPU clock of any thread of this process.
+clockid_t cpu_clock_of(pid_t tid);
+
+struct ThreadClocks {
+  uint64_t wall_ns = 0, cpu_ns = 0;
+  // The kernel tells user from system time only by where its own ticks fall.
+  uint64_t ticked_user_ns = 0, ticked_ns = 0;
+
+  static ThreadClocks read(pid_t tid);
+};
+
+// Adds up the intervals in which recording was on.
+class ThreadTimer {
+ public:
+  explicit ThreadTimer(const ThreadClocks& start) : last_(start) {}
+
+  // Returns whether the thread was on a CPU in a counted interval since the last reading.
+  bool advance(const ThreadClocks& now, bool counted);
+
+  format::ThreadTime total(uint32_t thread) const;
+
+ private:
+  ThreadClocks last_, sum_;
+};
+
+}  // namespace hpcprof
