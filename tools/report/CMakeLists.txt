@@ -1,1 +1,57 @@
-# The reader and its tool.
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+
+# Everything but the command line, which the fuzz target does without.
+add_library(hpcprof_report STATIC
+  read/chunk_reader.cpp
+  read/debug_info.cpp
+  read/elf_file.cpp
+  read/input_file.cpp
+  read/message_order.cpp
+  read/names.cpp
+  read/pairing.cpp
+  read/parallel.cpp
+  read/process.cpp
+  read/runs.cpp
+  read/stack_tree.cpp
+  read/symbol_cache.cpp
+  read/symbols.cpp
+  read/words.cpp
+  analyse/analysis.cpp
+  analyse/call_tree.cpp
+  analyse/functions.cpp
+  analyse/health.cpp
+  analyse/messages.cpp
+  analyse/mpi.cpp
+  analyse/open_calls.cpp
+  analyse/profile.cpp
+  analyse/ranks.cpp
+  analyse/remarks.cpp
+  analyse/table.cpp
+  analyse/table_builder.cpp
+  analyse/threads.cpp
+  render/chrome.cpp
+  render/data_formats.cpp
+  render/dump.cpp
+  render/escape.cpp
+  render/flame_chart.cpp
+  render/grid.cpp
+  render/operation_args.cpp
+  render/output.cpp
+  render/overview.cpp
+  render/overview_ranks.cpp
+  render/progress_bar.cpp
+  render/run_list.cpp
+  render/text.cpp
+  render/timeline.cpp
+  render/trace_writer.cpp)
+target_link_libraries(hpcprof_report
+  PUBLIC hpcprof_format fmt::fmt Threads::Threads
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::LIBDW ZLIB::ZLIB)
+
+hpcprof_tool(hpcprof-report main.cpp options.cpp)
+target_link_libraries(hpcprof-report PRIVATE hpcprof_report CLI11::CLI11)
+set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)  # CLI11 compiles slowly.

@@ -1,0 +1,102 @@
+// The table `functions`: sampled CPU time in each function, and in it with its callees.
+#include <fmt/core.h>
+
+#include <map>
+#include <unordered_map>
+
+#include "tools/report/analyse/table_builder.h"
+#include "tools/report/read/words.h"
+
+namespace hpcprof::report {
+namespace {
+
+struct FunctionTotals {
+  SampleTotals self;
+  uint64_t total_ns = 0;
+  uint32_t active = 0;  // How often it is on the path of a walk through the tree.
+};
+
+// A recursive function's time is counted at its outermost frame only.
+std::unordered_map<FunctionId, FunctionTotals> totals_of(const Profile& profile) {
+  const std::vector<StackNode>& nodes = profile.nodes;
+  std::vector<SampleTotals> below = profile.self;
+  std::vector<uint32_t> first_child(nodes.size()), next_sibling(nodes.size());
+  for (auto node = static_cast<uint32_t>(nodes.size() - 1); node > 0; --node) {
+    if (below[node].samples == 0 && below[node].ns == 0) continue;
+    below[nodes[node].parent].add(below[node]);
+    next_sibling[node] = first_child[nodes[node].parent];
+    first_child[nodes[node].parent] = node;
+  }
+  std::unordered_map<FunctionId, FunctionTotals> functions;
+  for (uint32_t node = first_child[0]; node != 0;) {
+    FunctionTotals& totals = functions[nodes[node].function];
+    totals.self.add(profile.self[node]);
+    if (totals.active++ == 0) add_to(totals.total_ns, below[node].ns);
+    uint32_t next = first_child[node];
+    for (; next == 0 && node != 0; node = nodes[node].parent) {
+      --functions[nodes[node].function].active;
+      next = next_sibling[node];
+    }
+    node = next;
+  }
+  return functions;
+}
+
+class Functions : public TableBuilder {
+ public:
+  using TableBuilder::TableBuilder;
+
+  void add(const Profile& profile) override {
+    for (const auto& [function, totals] : totals_of(profile)) {
+      Entry& entry = entries_[{subject_.group_of(*profile.process), function}];
+      entry.self.add(totals.self);
+      add_to(entry.total_ns, totals.total_ns);
+      entry.spread.add(*profile.process, totals.self.ns);
+      add_to(all_ns_, totals.self.ns);
+    }
+  }
+
+  Table finish() override {
+    Table table;
+    table.title = fmt::format("Functions (% of {} of sampled CPU time; total includes callees)",
+                              time_text(all_ns_));
+    table.columns = {{"rank", Kind::kId, "rank"},
+                     {"name", Kind::kFunction, "function"},
+                     {"module", Kind::kText, ""},
+                     {"location", Kind::kLocation, "where"},
+                     {"samples", Kind::kCount, "samples"},
+                     {"self_ns", Kind::kTime, "self"},
+                     {"self_share", Kind::kShare, "% self"},
+                     {"total_ns", Kind::kTime, "total"},
+                     {"total_share", Kind::kShare, "% total"}};
+    RankSpread::append_columns(table, true);
+    const size_t ranks = RankSpread::ranks_in_a_row(subject_, "cpu");
+    for (const auto& [key, entry] : entries_) {
+      const Function& function = subject_.symbols.function(key.second);
+      table.rows.push_back({key.first, function.name, function.module, function.location,
+                            entry.self.samples, entry.self.ns, share_of(entry.self.ns, all_ns_),
+                            entry.total_ns, share_of(entry.total_ns, all_ns_)});
+      entry.spread.append_to(table.rows.back(), ranks);
+    }
+    table.keep_rank_column(subject_.by_rank);
+    table.sort_by("self_ns", "total_ns");
+    return table;
+  }
+
+ private:
+  struct Entry {
+    SampleTotals self;
+    uint64_t total_ns = 0;
+    RankSpread spread;
+  };
+
+  std::map<std::pair<std::optional<int32_t>, FunctionId>, Entry> entries_;
+  uint64_t all_ns_ = 0;
+};
+
+}  // namespace
+
+extern const TableKind kFunctions{"functions", "cpu", "CPU time by function",
+                                  make_builder<Functions>};
+
+}  // namespace hpcprof::report

@@ -1,0 +1,169 @@
+// The table `open_calls`: the call that each thread was in when its file stopped, and for whom it
+// waited.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "tools/report/analyse/table_builder.h"
+#include "tools/report/read/words.h"
+
+namespace hpcprof::report {
+namespace {
+
+Cell sole_real_value(const std::vector<int32_t>& values, bool more) {
+  const std::set<int32_t> distinct(values.begin(), values.end());
+  return !more && distinct.size() == 1 && *distinct.begin() >= 0 ? Cell(*distinct.begin()) : Cell();
+}
+
+std::vector<int32_t> real_values(std::vector<int32_t> values) {
+  std::erase_if(values, [](int32_t value) { return value < 0; });
+  return values;
+}
+
+std::string describe_peers(const format::OpenCall& call) {
+  const std::set<int32_t> peers(call.peers.begin(), call.peers.end());
+  const std::set<int32_t> tags(call.tags.begin(), call.tags.end());
+  std::vector<std::string> who;
+  if (const auto ranks = real_values(call.peers); !ranks.empty()) {
+    who.push_back(numbered("rank", ranks));
+  }
+  if (peers.contains(format::kAny)) who.emplace_back("any rank");
+  if (peers.contains(format::kUnknown)) who.emplace_back("a process outside MPI_COMM_WORLD");
+  if (who.empty()) return "";
+  if (call.more || peers.contains(format::kNone)) who.emplace_back("others");
+  std::string text = (peers.size() > 1 || call.more ? "one or more of " : "") + joined(who, ", ");
+  if (tags.size() == 1 && !call.more) {
+    if (*tags.begin() >= 0) text += fmt::format(", tag {}", *tags.begin());
+    if (*tags.begin() == format::kAny) text += ", any tag";
+  } else if (peers.size() == 1 && !call.more && !tags.empty() && *tags.begin() >= 0) {
+    text += ", " + numbered("tag", call.tags);
+  }
+  return text;
+}
+
+class OpenCalls : public TableBuilder {
+ public:
+  explicit OpenCalls(const Subject& subject) : TableBuilder(subject) {
+    for (const Process& process : subject.run.processes) {
+      if (!subject.selection.has(process)) continue;
+      for (const format::OpenCall& call : process.open_calls) any_collective_ |= call.collective;
+    }
+  }
+
+  bool needs_other_ranks() const override { return any_collective_; }
+
+  // Notes how many collectives the rank has entered on each communicator.
+  void add_other_rank(const Profile& profile) override {
+    if (!any_collective_ || !is_in_step(profile)) return;
+    const IdTable<format::Communicator>& communicators = profile.definitions.communicators;
+    std::map<uint64_t, uint64_t>& entered = entered_[profile.process->mpi->rank];
+    for (uint32_t slot = 1; slot < communicators.slots(); ++slot) {
+      entered[communicators.at(slot).key] += profile.collectives[slot];
+    }
+    for (const format::OpenCall& call : profile.process->open_calls) {
+      if (call.collective && profile.is_still_open(call)) ++entered[communicators[call.comm].key];
+    }
+  }
+
+  void add(const Profile& profile) override {
+    add_other_rank(profile);
+    const Process& process = *profile.process;
+    for (const format::OpenCall& call : process.open_calls) {
+      const Interval span{call.begin_ns, std::max(call.begin_ns, process.status->time_ns)};
+      if (!profile.is_still_open(call) || !profile.time.touches(span)) continue;
+      const Place& place = subject_.symbols.place_of_site(profile.definitions, call.site);
+      const Function& function = subject_.symbols.function(place.functions.back());
+      if (call.collective) note_collective(profile, call);
+      table_.rows.push_back(
+          {process.rank(), process.pid(), call.thread, profile.definitions.sites[call.site].name,
+           profile.time.clip(span).length(), std::string(call.polling ? "polling" : "blocked"),
+           sole_real_value(call.peers, call.more), sole_real_value(call.tags, call.more),
+           call.collective ? "its communicator's other members" : describe_peers(call),
+           function.name, function.module, place.line});
+    }
+  }
+
+  Table finish() override {
+    table_.title = "Calls that were open when their files stopped";
+    table_.columns = {{"rank", Kind::kId, "rank"},
+                      {"pid", Kind::kId, ""},
+                      {"thread", Kind::kId, "thread"},
+                      {"name", Kind::kText, "call"},
+                      {"open_ns", Kind::kTime, "open for"},
+                      {"state", Kind::kText, "state"},
+                      {"peer", Kind::kId, ""},
+                      {"tag", Kind::kId, ""},
+                      {"waiting_for", Kind::kText, "waiting for"},
+                      {"function", Kind::kFunction, "caller"},
+                      {"module", Kind::kText, ""},
+                      {"location", Kind::kLocation, "where"}};
+    for (const auto& [step, wait] : waits_) {
+      const std::string absent = describe_absent(step.first, step.second, wait.members);
+      for (const size_t row : wait.rows) table_.rows[row][table_.index_of("waiting_for")] = absent;
+    }
+    table_.sort_by("open_ns");
+    return std::move(table_);
+  }
+
+ private:
+  struct Wait {
+    std::vector<int32_t> members;
+    std::vector<size_t> rows;
+  };
+
+  // Whether the rank's collectives can be counted.
+  static bool is_in_step(const Profile& profile) {
+    const Process& process = *profile.process;
+    return process.mpi && process.status && !profile.has_gap && !profile.lost_events() &&
+           process.unavailable("mpi").empty();
+  }
+
+  void note_collective(const Profile& profile, const format::OpenCall& call) {
+    const format::Communicator& communicator = profile.definitions.communicators[call.comm];
+    if (communicator.key == 0 || !is_in_step(profile)) return;
+    Wait& wait = waits_[{communicator.key, entered_[profile.process->mpi->rank][communicator.key]}];
+    if (wait.rows.empty()) {
+      wait.members = communicator.members;
+      wait.members.insert(wait.members.end(), communicator.remote_members.begin(),
+                          communicator.remote_members.end());
+    }
+    wait.rows.push_back(table_.rows.size());
+  }
+
+  std::string describe_absent(uint64_t key, uint64_t ordinal,
+                              const std::vector<int32_t>& members) const {
+    std::vector<int32_t> absent, unknown;
+    bool outside = false;
+    for (const int32_t member : members) {
+      const auto counts = entered_.find(member);
+      if (counts != entered_.end()) {
+        const auto count = counts->second.find(key);
+        if (count == counts->second.end() || count->second < ordinal) absent.push_back(member);
+      } else if (member >= 0) {
+        unknown.push_back(member);
+      } else {
+        outside = true;
+      }
+    }
+    std::vector<std::string> parts;
+    if (!absent.empty()) parts.push_back(numbered("rank", absent) + " to enter it");
+    if (!unknown.empty()) parts.push_back("perhaps " + numbered("rank", unknown));
+    if (outside) parts.emplace_back("perhaps a process outside MPI_COMM_WORLD");
+    return parts.empty() ? "no one: every member entered it" : joined(parts, "; ");
+  }
+
+  Table table_;
+  bool any_collective_ = false;
+  std::map<int32_t, std::map<uint64_t, uint64_t>> entered_;  // By rank and communicator key.
+  std::map<std::pair<uint64_t, uint64_t>, Wait> waits_;      // By key and the collective's ordinal.
+};
+
+}  // namespace
+
+extern const TableKind kOpenCalls{"open_calls", "mpi",
+                                  "where each rank of a killed run was, and for whom it waited",
+                                  make_builder<OpenCalls>};
+
+}  // namespace hpcprof::report

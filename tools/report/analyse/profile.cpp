@@ -1,0 +1,199 @@
+#include "tools/report/analyse/profile.h"
+
+#include "base/losses.h"
+
+namespace hpcprof::report {
+namespace {
+
+class Reducer {
+ public:
+  Reducer(Profile& profile, const Symbols& symbols)
+      : profile_(profile),
+        sites_(profile.definitions.sites),
+        time_(profile.time),
+        stacks_(profile.definitions, symbols) {
+    profile_.sites.resize(sites_.slots());
+    profile_.collectives.resize(profile.definitions.communicators.slots());
+    for (uint32_t slot = 0; slot < sites_.slots(); ++slot) {
+      is_mpi_.push_back(sites_.at(slot).source == "mpi" ? 1 : 0);
+    }
+  }
+
+  void operator()(const EventsChunk& chunk) {
+    if (thread_ != nullptr) owners_.obtain(chunk_.thread) = owner_;
+    chunk_ = chunk;
+    thread_ = &profile_.threads.obtain(chunk.thread);
+    owner_ = owners_[chunk.thread];
+    if (owner_.losses != losses_) {
+      const bool all_counts = time_.is_all() && !profile_.process->facts.windowed;
+      owner_ = {0, all_counts ? Share::kAll : Share::kNone, losses_};
+    }
+  }
+
+  void operator()(const LostEvents& /*lost*/) { ++losses_; }
+  void operator()(const format::Gap& /*gap*/) { profile_.has_gap = true; }
+
+  void operator()(const format::Call& call) {
+    if (!chunk_.settled) thread_->last_call_end_ns = call.end_ns;
+    const Interval span{call.begin_ns, call.end_ns};
+    owner_.site = sites_.slot_of(call.site);
+    owner_.share = time_.touches(span) ? Share::kAll : Share::kNone;
+    if (owner_.share == Share::kNone) return;
+    const uint64_t ns = time_.clip(span).length();
+    add_calls(owner_.site, {1, ns, ns, ns, 0, 0});
+  }
+
+  void operator()(const format::Unlisted& call) {
+    owner_.site = sites_.slot_of(call.site);
+    owner_.share = call.counted ? share_of(chunk_.bounds) : Share::kNone;
+  }
+
+  void operator()(const format::Summary& summary) {
+    const Share share = share_of({summary.begin_ns, summary.end_ns});
+    if (share == Share::kSome) thread_->mpi_is_exact = false;
+    if (!counts(share, summary.calls)) return;
+    const bool any = summary.calls > 0;
+    add_calls(sites_.slot_of(summary.site),
+              {summary.calls, summary.total_ns, any ? summary.min_ns : kMost,
+               any ? summary.max_ns : 0, summary.bytes_sent, summary.bytes_received});
+  }
+
+  void operator()(const format::Send& send) {
+    if (!counts(owner_.share, 1)) return;
+    add_to(profile_.sites[owner_.site].bytes_sent, send.bytes);
+    sent_to(send.peer).add(1, send.bytes);
+  }
+
+  void operator()(const format::Traffic& traffic) {
+    if (!counts(share_of(chunk_.bounds), traffic.messages)) return;
+    sent_to(traffic.peer).add(traffic.messages, traffic.bytes);
+  }
+
+  void operator()(const format::Receive& receive) {
+    add_bytes(sites_.slot_of(receive.site), 0, receive.bytes);
+  }
+
+  void operator()(const format::Completion& completion) {
+    if (completion.bytes_received == 0) return;
+    add_bytes(sites_.slot_of(completion.site), 0, completion.bytes_received);
+  }
+
+  void operator()(const format::Collective& collective) {
+    ++profile_.collectives[profile_.definitions.communicators.slot_of(collective.comm)];
+    add_bytes(owner_.site, collective.bytes_sent, collective.bytes_received);
+  }
+
+  void operator()(const format::Access& access) {
+    add_bytes(owner_.site, access.bytes_sent, access.bytes_received);
+  }
+
+  void operator()(const format::Sample& sample) {
+    if (time_.holds(sample.time_ns)) add_samples(sample.frame, 1, sample.periods);
+  }
+
+  void operator()(const format::SampleTotal& total) {
+    if (!counts(share_of(chunk_.bounds), total.samples)) return;
+    add_samples(total.frame, total.samples, total.periods);
+  }
+
+  void operator()(const auto& /*other*/) {}
+
+  void finish() {
+    profile_.nodes = stacks_.nodes();
+    profile_.self.resize(profile_.nodes.size());
+    const Process& process = *profile_.process;
+    for (const format::OpenCall& call : process.open_calls) {
+      if (call.polling || !process.status || is_mpi_[sites_.slot_of(call.site)] == 0) continue;
+      add_to(profile_.threads.obtain(call.thread).mpi_ns,
+             process.recorded_ns(time_.clip({call.begin_ns, process.status->time_ns})));
+    }
+  }
+
+ private:
+  // How much of something lies in the time that was asked for.
+  enum class Share { kNone, kSome, kAll };
+
+  // The call that a thread's next operations belong to.
+  struct Owner {
+    uint32_t site = 0;
+    Share share = Share::kNone;
+    uint64_t losses = 0;  // If events were lost since, the call is unknown.
+  };
+
+  Share share_of(Interval span) const {
+    if (time_.holds(span)) return Share::kAll;
+    return time_.touches(span) ? Share::kSome : Share::kNone;
+  }
+
+  bool counts(Share share, uint64_t events) {
+    if (share == Share::kSome) add_to(profile_.unsplit, events);
+    return share == Share::kAll;
+  }
+
+  MessageTotals& sent_to(int32_t peer) {
+    return peer < 0 ? profile_.sent.at(0) : profile_.sent.obtain(static_cast<uint32_t>(peer));
+  }
+
+  void add_calls(uint32_t site, const CallTotals& totals) {
+    profile_.sites[site].add(totals);
+    if (is_mpi_[site] == 0) return;
+    add_to(thread_->mpi_calls, totals.calls);
+    if (chunk_.settled) add_to(thread_->mpi_ns, totals.total_ns);
+  }
+
+  void add_bytes(uint32_t site, uint64_t sent, uint64_t received) {
+    if (!counts(owner_.share, 1)) return;
+    add_to(profile_.sites[site].bytes_sent, sent);
+    add_to(profile_.sites[site].bytes_received, received);
+  }
+
+  void add_samples(uint32_t frame, uint64_t samples, uint64_t periods) {
+    const uint64_t period_ns = profile_.process->facts.period_ns;
+    if (period_ns == 0) return;
+    const SampleTotals totals{samples, times(periods, period_ns)};
+    const uint32_t node = stacks_.node_of(frame);
+    if (node >= profile_.self.size()) profile_.self.resize(size_t{node} + 1);
+    profile_.self[node].add(totals);
+    thread_->sampled.add(totals);
+    add_to(profile_.samples, samples);
+    if (stacks_.is_complete(frame)) add_to(profile_.complete_samples, samples);
+  }
+
+  Profile& profile_;
+  const IdTable<format::Site>& sites_;
+  const Interval time_;
+  StackTree stacks_;
+  std::vector<uint8_t> is_mpi_;  // By the site's slot.
+  EventsChunk chunk_{};
+  ThreadTotals* thread_ = nullptr;
+  Owner owner_;
+  IdTable<Owner> owners_;
+  uint64_t losses_ = 1;
+};
+
+}  // namespace
+
+bool Profile::lost_events() const {
+  return damage.missing_chunks > 0 || damage.unreadable_chunks > 0 ||
+         process->losses[static_cast<size_t>(LossKind::kCallsDropped)] > 0;
+}
+
+std::optional<uint64_t> Profile::if_sampled(uint64_t value) const {
+  if (samples == 0 && !process->unavailable("cpu").empty()) return std::nullopt;
+  return value;
+}
+
+Profile reduce(const Process& process, const Symbols& symbols, const Selection& selection,
+               Progress& progress) {
+  Profile profile;
+  profile.process = &process;
+  profile.definitions = read_definitions(process);
+  profile.time = process.from_run_time(selection.time);
+  profile.damage = process.damage;
+  Reducer reducer(profile, symbols);
+  profile.damage.unreadable_chunks += read_events(process, progress, reducer);
+  reducer.finish();
+  return profile;
+}
+
+}  // namespace hpcprof::report

@@ -1,0 +1,85 @@
+// One process's events, reduced to totals. Its size follows the number of names, not of events.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tools/report/read/runs.h"
+#include "tools/report/read/stack_tree.h"
+
+namespace hpcprof::report {
+
+struct CallTotals {
+  uint64_t calls = 0, total_ns = 0, min_ns = kMost, max_ns = 0;
+  uint64_t bytes_sent = 0, bytes_received = 0;
+
+  void add(const CallTotals& more) {
+    add_to(calls, more.calls);
+    add_to(total_ns, more.total_ns);
+    min_ns = std::min(min_ns, more.min_ns);
+    max_ns = std::max(max_ns, more.max_ns);
+    add_to(bytes_sent, more.bytes_sent);
+    add_to(bytes_received, more.bytes_received);
+  }
+  bool is_empty() const { return (calls | total_ns | bytes_sent | bytes_received) == 0; }
+};
+
+struct MessageTotals {
+  uint64_t messages = 0, bytes = 0;
+
+  void add(uint64_t more_messages, uint64_t more_bytes) {
+    add_to(messages, more_messages);
+    add_to(bytes, more_bytes);
+  }
+};
+
+struct SampleTotals {
+  uint64_t samples = 0, ns = 0;
+
+  void add(const SampleTotals& more) {
+    add_to(samples, more.samples);
+    add_to(ns, more.ns);
+  }
+};
+
+struct ThreadTotals {
+  SampleTotals sampled;
+  uint64_t mpi_calls = 0;
+  uint64_t mpi_ns = 0;            // Up to the last Status, as ThreadTime is, open call included.
+  uint64_t last_call_end_ns = 0;  // Of the listed calls after the last Status.
+  bool mpi_is_exact = true;       // No summary of its calls crosses --from or --to.
+};
+
+struct Profile {
+  const Process* process = nullptr;
+  Definitions definitions;
+  Interval time;  // What was asked for, on the process's clock.
+
+  std::vector<CallTotals> sites;      // By slot in `definitions`.
+  std::vector<uint64_t> collectives;  // By the communicator's slot; at any time, counted or not.
+  IdTable<MessageTotals> sent;        // By peer. Slot 0 holds peers outside the world.
+  IdTable<ThreadTotals> threads;
+
+  std::vector<StackNode> nodes;
+  std::vector<SampleTotals> self;  // By node.
+  uint64_t samples = 0, complete_samples = 0;
+
+  Damage damage;
+  bool has_gap = false;
+  uint64_t unsplit = 0;  // Calls, operations and samples known only as totals that cross `time`.
+
+  bool lost_events() const;
+
+  // False if the thread was seen to leave the call after the last Status.
+  bool is_still_open(const format::OpenCall& call) const {
+    return threads[call.thread].last_call_end_ns <= call.begin_ns;
+  }
+
+  // Null where the process's samples were not taken.
+  std::optional<uint64_t> if_sampled(uint64_t value) const;
+};
+
+Profile reduce(const Process& process, const Symbols& symbols, const Selection& selection,
+               Progress& progress);
+
+}  // namespace hpcprof::report

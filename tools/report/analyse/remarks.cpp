@@ -1,0 +1,134 @@
+#include "tools/report/analyse/remarks.h"
+
+#include <fmt/core.h>
+
+#include <iterator>
+
+#include "base/losses.h"
+#include "tools/report/read/words.h"
+
+namespace hpcprof::report {
+namespace {
+
+Remark over_limit() {
+  return {"the file defines more than the reader will hold, and the rest counts as unknown",
+          "record a shorter time with --duration"};
+}
+
+// The kernel splits CPU time into user and kernel by sampling too, so only a large shortfall over a
+// long time means anything.
+void add_unsampled(const Profile& profile, std::vector<Remark>& remarks) {
+  const Process& process = *profile.process;
+  if (!profile.time.is_all() || profile.lost_events() || !process.unavailable("cpu").empty())
+    return;
+  const uint64_t long_ns = std::max(times(process.facts.period_ns, 20), 100 * kMillisecond);
+  Remark starved{"threads went unsampled, or nearly so",
+                 "a thread that blocks SIGURG gets no samples, so `functions` lacks that time"};
+  Remark brief{"short threads went unsampled", "raise --frequency"};
+  uint64_t all_ns = 0;
+  for (const auto& [thread, time] : process.thread_times) {
+    const uint64_t cpu_ns = plus(time.user_ns, process.sampler == "timer" ? time.kernel_ns : 0);
+    const uint64_t sampled_ns = profile.threads[thread].sampled.ns;
+    add_to(all_ns, cpu_ns);
+    if (cpu_ns >= long_ns ? sampled_ns < cpu_ns / 4 : sampled_ns == 0 && cpu_ns > 0) {
+      Remark& remark = cpu_ns >= long_ns ? starved : brief;
+      ++remark.count;
+      add_to(remark.cpu_ns, cpu_ns - sampled_ns);
+    }
+  }
+  if (starved.count > 0) remarks.push_back(starved);
+  if (brief.cpu_ns >= std::max(long_ns, all_ns / 50)) remarks.push_back(brief);
+}
+
+bool lacks_definitions(const Profile& profile) {
+  for (size_t node = 0; node < profile.nodes.size(); ++node) {
+    if (profile.nodes[node].function == kUnknownCode && profile.self[node].samples > 0) return true;
+  }
+  return !profile.sites[0].is_empty();
+}
+
+}  // namespace
+
+std::string Remark::text() const {
+  std::string line = count > 0 ? fmt::format("{} {}", count_text(count), what) : what;
+  if (cpu_ns > 0) line += fmt::format(", with {} of CPU time", time_text(cpu_ns));
+  return cure.empty() ? line : line + "; " + cure;
+}
+
+std::vector<Remark> remarks_on(const Process& process, const Damage& damage) {
+  std::vector<Remark> remarks;
+  if (process.is_cut()) {
+    remarks.push_back({"killed, or still running: the file stops without an end",
+                       "up to its last second is missing, and -r open_calls shows where it was"});
+  }
+  for (std::string& line : damage.describe(process.path)) remarks.push_back({std::move(line)});
+  for (const format::Notice& notice : process.notices) {
+    if (!notice.text.empty()) remarks.push_back({notice.text});
+  }
+  for (size_t kind = 0; kind < process.losses.size(); ++kind) {
+    constexpr LossDescription kLater{false, "losses are of a kind that this version does not know",
+                                     "use the hpcprof-report of the release that recorded them"};
+    const LossDescription& loss = kind < std::size(kLosses) ? kLosses[kind] : kLater;
+    if (process.losses[kind] == 0) continue;
+    remarks.push_back({std::string(loss.what), std::string(loss.cure), process.losses[kind]});
+  }
+  if (process.windows.empty()) {
+    remarks.push_back({"nothing was recorded, because the window never opened",
+                       "shorten --delay, or check that the program reaches its --capture-range"});
+  }
+  if (process.over_limit) remarks.push_back(over_limit());
+  return remarks;
+}
+
+std::vector<Remark> remarks_on(const Profile& profile) {
+  std::vector<Remark> remarks = remarks_on(*profile.process, profile.damage);
+  if (!profile.process->over_limit &&
+      (profile.definitions.over_limit || profile.nodes.size() >= kMaxStackNodes)) {
+    remarks.push_back(over_limit());
+  }
+  if (lacks_definitions(profile)) {
+    remarks.push_back(
+        {"some events lost their definitions, and count as [unknown call] or "
+         "[unknown code]"});
+  }
+  if (const uint64_t outside = profile.sent.at(0).messages; outside > 0) {
+    remarks.push_back({"messages went to processes outside MPI_COMM_WORLD",
+                       "they are in `mpi` but not in `messages`", outside});
+  }
+  if (profile.unsplit > 0) {
+    remarks.push_back(
+        {"calls, operations or samples are left out, because they are known only as "
+         "totals that cross --from or --to",
+         "widen the interval, or record without --threshold", profile.unsplit});
+  }
+  add_unsampled(profile, remarks);
+  return remarks;
+}
+
+void RemarkMerger::add(const Process& process, const std::vector<Remark>& remarks) {
+  for (const Remark& remark : remarks) {
+    const auto [place, is_new] = places_.try_emplace(remark.what, entries_.size());
+    if (is_new) entries_.push_back({{remark.what, remark.cure}, {}, {}});
+    Entry& entry = entries_[place->second];
+    add_to(entry.remark.count, remark.count);
+    add_to(entry.remark.cpu_ns, remark.cpu_ns);
+    if (process.mpi) {
+      entry.ranks.push_back(process.mpi->rank);
+    } else if (process.identified) {
+      entry.pids.push_back(static_cast<int32_t>(process.facts.pid));
+    }
+  }
+}
+
+std::vector<std::string> RemarkMerger::lines() const {
+  std::vector<std::string> lines;
+  for (const Entry& entry : entries_) {
+    std::vector<std::string> who;
+    if (!entry.ranks.empty()) who.push_back(numbered("rank", entry.ranks));
+    if (!entry.pids.empty()) who.push_back(numbered("pid", entry.pids));
+    lines.push_back((who.empty() ? "" : joined(who, " and ") + ": ") + entry.remark.text());
+  }
+  return lines;
+}
+
+}  // namespace hpcprof::report

@@ -1,0 +1,101 @@
+// A table, as every output format takes it.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace hpcprof::report {
+
+// How a column reads in text. CSV and JSON always hold the plain value.
+enum class Kind {
+  kText,
+  kFunction,  // Its parameters and template arguments may be left out.
+  kLocation,  // Its directories are left out.
+  kId,        // Shown as it is, and never shortened.
+  kCount,
+  kTime,  // Nanoseconds.
+  kBytes,
+  kShare,  // 0 to 1.
+  kList,
+};
+
+struct Column {
+  std::string_view name;
+  Kind kind;
+  std::string_view heading;  // In text. A column without one is for CSV and JSON only.
+};
+
+// One value, or null for what was not measured. An empty text is null too.
+class Cell {
+ public:
+  using List = std::vector<std::string>;
+  using Value = std::variant<std::monostate, int64_t, uint64_t, double, std::string, List>;
+
+  Cell() = default;
+  Cell(std::signed_integral auto number) : value_(int64_t{number}) {}
+  Cell(std::unsigned_integral auto number) : value_(uint64_t{number}) {}
+  Cell(double number) : value_(number) {}
+  Cell(List list) : value_(std::move(list)) {}
+  Cell(std::string text) {
+    if (!text.empty()) value_ = std::move(text);
+  }
+  template <class T>
+  Cell(const std::optional<T>& maybe) : Cell(maybe ? Cell(*maybe) : Cell()) {}
+
+  const Value& value() const { return value_; }
+  bool is_null() const { return value_.index() == 0; }
+
+  // Each gives zero or nothing for a cell of another type.
+  uint64_t count() const { return get<uint64_t>(); }
+  int64_t id() const { return get<int64_t>(); }
+  double share() const { return get<double>(); }
+  const std::string& text() const { return get<std::string>(); }
+  const List& list() const { return get<List>(); }
+
+  bool operator<(const Cell& other) const;
+
+ private:
+  template <class T>
+  const T& get() const {
+    static const T kNothing{};
+    const T* const held = std::get_if<T>(&value_);
+    return held != nullptr ? *held : kNothing;
+  }
+
+  Value value_;
+};
+
+// `part` of `whole`; null if the whole is nothing.
+Cell share_of(std::optional<uint64_t> part, std::optional<uint64_t> whole);
+
+using Row = std::vector<Cell>;
+
+struct Table {
+  std::string_view name;
+  std::string title;  // It states the base of every percentage.
+  std::vector<Column> columns;
+  std::vector<Row> rows;
+  bool is_tree = false;     // Rows are depth first, and have `depth` and `total_ns`.
+  std::string unavailable;  // Why there are no rows, if their source was not measured.
+  size_t left_out = 0;      // By keep_top.
+
+  size_t index_of(std::string_view column) const;
+  const Cell& at(const Row& row, std::string_view column) const { return row[index_of(column)]; }
+  uint64_t sum(std::string_view column) const;
+
+  // Largest first; ties by `then`, if given, and then in the order of the other columns.
+  void sort_by(std::string_view column, std::string_view then = {});
+
+  // Keeps the first rows, or in a tree the heaviest ones.
+  void keep_top(size_t count);
+
+  // Rows are built with `rank` first. This drops it unless ranks are kept apart.
+  void keep_rank_column(bool by_rank);
+};
+
+}  // namespace hpcprof::report

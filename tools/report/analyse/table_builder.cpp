@@ -1,0 +1,66 @@
+#include "tools/report/analyse/table_builder.h"
+
+namespace hpcprof::report {
+
+void RankSpread::add(const Process& process, uint64_t ns) {
+  if (!process.mpi) return;
+  if (ranks_++ == 0 || ns > max_ns_) {
+    max_ns_ = ns;
+    max_rank_ = process.mpi->rank;
+  }
+  min_ns_ = std::min(min_ns_, ns);
+}
+
+void RankSpread::append_to(Row& row, size_t ranks) const {
+  if (ranks_ == 0) {
+    row.resize(row.size() + 3);
+    return;
+  }
+  row.emplace_back(ranks_ < ranks ? 0 : min_ns_);
+  row.emplace_back(max_ns_);
+  row.emplace_back(max_rank_);
+}
+
+void RankSpread::append_columns(Table& table, bool by_rank) {
+  table.columns.push_back({"min_rank_ns", Kind::kTime, by_rank ? "" : "rank min"});
+  table.columns.push_back({"max_rank_ns", Kind::kTime, by_rank ? "" : "rank max"});
+  table.columns.push_back({"max_rank", Kind::kId, by_rank ? "" : "max on"});
+}
+
+size_t RankSpread::ranks_in_a_row(const Subject& subject, std::string_view source) {
+  if (subject.by_rank) return 1;
+  size_t ranks = 0;
+  for (const Process& process : subject.run.processes) {
+    if (process.mpi && subject.selection.has(process) && process.unavailable(source).empty()) {
+      ++ranks;
+    }
+  }
+  return ranks;
+}
+
+TimeSplit split_time(const Profile& profile, uint32_t thread) {
+  const Process& process = *profile.process;
+  const auto found = process.thread_times.find(thread);
+  if (found == process.thread_times.end() || !process.status) return {};
+  const format::ThreadTime& time = found->second;
+  const Interval life{process.life.begin_ns, process.status->time_ns};
+  TimeSplit split;
+  if (profile.time.holds(
+          life)) {  // CPU times are coarser than wall time, and may pass it a little.
+    split.wall_ns = time.wall_ns;
+    split.user_ns = std::min(time.user_ns, time.wall_ns);
+    split.kernel_ns = std::min(time.kernel_ns, time.wall_ns - *split.user_ns);
+    split.off_cpu_ns = time.wall_ns - *split.user_ns - *split.kernel_ns;
+  } else if (thread == format::kMainThread) {  // When the others began and ended is not recorded.
+    split.wall_ns = std::min(time.wall_ns, process.recorded_ns(profile.time.clip(life)));
+  }
+  const ThreadTotals& totals = profile.threads[thread];
+  if (split.wall_ns && totals.mpi_is_exact && !profile.lost_events() &&
+      process.unavailable("mpi").empty()) {
+    split.mpi_ns = std::min(totals.mpi_ns, *split.wall_ns);
+    split.compute_ns = *split.wall_ns - *split.mpi_ns;
+  }
+  return split;
+}
+
+}  // namespace hpcprof::report

@@ -1,0 +1,82 @@
+// What a table implements, and the parts that several tables share.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "tools/report/analyse/profile.h"
+#include "tools/report/analyse/table.h"
+
+namespace hpcprof::report {
+
+// What a report is about.
+struct Subject {
+  const Run& run;
+  const Symbols& symbols;
+  Selection selection = {};
+  bool by_rank = false;
+
+  // What keeps the rows of `process` apart from other processes'.
+  std::optional<int32_t> group_of(const Process& process) const {
+    return by_rank ? process.rank() : std::nullopt;
+  }
+};
+
+class TableBuilder {
+ public:
+  explicit TableBuilder(const Subject& subject) : subject_(subject) {}
+  virtual ~TableBuilder() = default;
+
+  // Called for each selected process, in the run's order.
+  virtual void add(const Profile& profile) = 0;
+
+  // A table may also look at the ranks that --ranks leaves out.
+  virtual bool needs_other_ranks() const { return false; }
+  virtual void add_other_rank(const Profile& /*profile*/) {}
+
+  virtual Table finish() = 0;
+
+ protected:
+  const Subject& subject_;
+};
+
+struct TableKind {
+  std::string_view name;
+  std::string_view source;  // As --trace names it; empty if the table needs none.
+  std::string_view help;
+  std::unique_ptr<TableBuilder> (*make)(const Subject&);
+};
+
+template <class Builder>
+std::unique_ptr<TableBuilder> make_builder(const Subject& subject) {
+  return std::make_unique<Builder>(subject);
+}
+
+// How one row's time is spread over ranks.
+class RankSpread {
+ public:
+  // At most once a process.
+  void add(const Process& process, uint64_t ns);
+
+  // Appends min_rank_ns, max_rank_ns and max_rank. Those of `ranks` that added nothing count as 0.
+  void append_to(Row& row, size_t ranks) const;
+
+  static void append_columns(Table& table, bool by_rank);
+
+  // How many ranks a row covers: the selected ones that measured `source`, or one with --by-rank.
+  static size_t ranks_in_a_row(const Subject& subject, std::string_view source);
+
+ private:
+  size_t ranks_ = 0;
+  uint64_t min_ns_ = kMost, max_ns_ = 0;
+  int32_t max_rank_ = 0;
+};
+
+// One thread's time, split two ways. Each is null where it cannot be known.
+struct TimeSplit {
+  std::optional<uint64_t> wall_ns, compute_ns, mpi_ns, user_ns, kernel_ns, off_cpu_ns;
+};
+
+TimeSplit split_time(const Profile& profile, uint32_t thread);
+
+}  // namespace hpcprof::report

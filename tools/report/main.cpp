@@ -1,0 +1,241 @@
+// hpcprof-report, from its arguments to its exit status.
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "base/text.h"
+#include "tools/report/options.h"
+#include "tools/report/read/errors.h"
+#include "tools/report/read/words.h"
+#include "tools/report/render/chrome.h"
+#include "tools/report/render/data_formats.h"
+#include "tools/report/render/dump.h"
+#include "tools/report/render/overview.h"
+#include "tools/report/render/progress_bar.h"
+#include "tools/report/render/run_list.h"
+#include "tools/report/render/text.h"
+
+namespace hpcprof::report {
+namespace {
+
+constexpr size_t kOverviewRows = 10, kTextRows = 50, kMostNotices = 20;
+
+void print_notices(const std::vector<std::string>& notices) {
+  for (size_t i = 0; i < std::min(notices.size(), kMostNotices); ++i) print_notice(notices[i]);
+  if (notices.size() <= kMostNotices) return;
+  print_notice(fmt::format("and {} more notices; -r health -f json has them all",
+                           count_text(notices.size() - kMostNotices)));
+}
+
+std::string_view variable(const char* name) {
+  const char* const value = getenv(name);
+  return value != nullptr ? value : "";
+}
+
+Style style_for(const Options& options) {
+  Style style;
+  if (!options.tables.empty()) style.width = 132;
+  if (options.output != "-" || isatty(STDOUT_FILENO) == 0) return style;
+  winsize window{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0) {
+    style.width = std::clamp<size_t>(window.ws_col, 80, options.tables.empty() ? 120 : 400);
+  }
+  style.bold = variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  for (const char* name : {"LANG", "LC_CTYPE", "LC_ALL"}) {  // The last one that is set decides.
+    if (const std::string locale = lower(variable(name)); !locale.empty()) {
+      style.unicode = locale.find("utf") != std::string::npos;
+    }
+  }
+  return style;
+}
+
+// Whether what is printed on standard error would repeat the output right beside it.
+bool shares_standard_error(const Options& options) {
+  struct stat out {};
+  struct stat error {};
+  return options.output == "-" && fstat(STDOUT_FILENO, &out) == 0 &&
+         fstat(STDERR_FILENO, &error) == 0 && out.st_dev == error.st_dev &&
+         out.st_ino == error.st_ino;
+}
+
+[[noreturn]] void fail_without_files(const Options& options,
+                                     const std::vector<std::string>& notices) {
+  print_notices(notices);
+  throw Failure(
+      notices.empty()
+          ? fmt::format("no record files in {}; launchers, and processes that live under 0.1 s "
+                        "without an MPI call, leave none",
+                        joined(options.inputs, ", "))
+          : "nothing to report on; name the directory that hpcprof-run wrote (its -o, by default "
+            "hpcprof-out)");
+}
+
+// The numbers, from 1, of the runs that --run-id allows.
+std::vector<size_t> candidates(const Options& options, const std::vector<Run>& runs) {
+  std::vector<size_t> numbers;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const std::string& id = runs[i].id;
+    if (!options.run_id || id == *options.run_id || id.starts_with(*options.run_id + ".")) {
+      numbers.push_back(i + 1);
+    }
+  }
+  return numbers;
+}
+
+// Null if there is no such run.
+const Run* pick(const Options& options, const std::vector<Run>& runs) {
+  if (options.run) return *options.run - 1 < runs.size() ? &runs[*options.run - 1] : nullptr;
+  const Run* newest = nullptr;
+  for (const size_t number : candidates(options, runs)) {
+    const Run& run = runs[number - 1];
+    if (!options.run_id || newest == nullptr || run.ranks > 0 || newest->ranks == 0) newest = &run;
+  }
+  return newest;
+}
+
+Catalogue await_runs(const Options& options, Progress& progress) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point deadline = Clock::now() + std::chrono::nanoseconds(options.wait_ns);
+  for (;;) {
+    const Clock::time_point start = Clock::now();
+    Catalogue catalogue = find_runs(options.inputs, progress);
+    const Run* const run = pick(options, catalogue.runs);
+    const Clock::time_point now = Clock::now();
+    if ((run != nullptr && run->has_ended()) || now >= deadline) return catalogue;
+    const auto pause = std::max<Clock::duration>(now - start, std::chrono::milliseconds(50));
+    std::this_thread::sleep_for(std::min(pause, deadline - now));
+  }
+}
+
+const Run& require_run(const Options& options, const Catalogue& catalogue) {
+  const std::vector<Run>& runs = catalogue.runs;
+  if (runs.empty()) fail_without_files(options, catalogue.notices);
+  const Run* const run = pick(options, runs);
+  if (run == nullptr && options.run) {
+    throw BadUsage(fmt::format("there is no run {}: the input holds {}; --list-runs numbers them",
+                               *options.run, counted(runs.size(), "run")));
+  }
+  if (run == nullptr) {
+    throw Failure(fmt::format("no run in {} has the id {}; --list-runs -f json shows the ids",
+                              joined(options.inputs, ", "), options.run_id.value_or("")));
+  }
+  if (std::none_of(run->processes.begin(), run->processes.end(),
+                   [&](const Process& process) { return options.selection.has(process); })) {
+    throw BadUsage(fmt::format("--ranks matches nothing in this run of {}; -r health lists them",
+                               size_of(*run)));
+  }
+  if (!options.list_runs && !options.run && candidates(options, runs).size() > 1) {
+    print_notice(fmt::format("this is run {} of {}; --list-runs lists them, and --run N picks one",
+                             run - runs.data() + 1, runs.size()));
+  }
+  return *run;
+}
+
+void dump(const Options& options) {
+  std::vector<std::string> notices;
+  const std::vector<std::string> files = find_record_files(options.inputs, notices);
+  if (files.empty()) fail_without_files(options, notices);
+  FileOutput out(options.output);
+  uint64_t chunks = 0;
+  for (const std::string& file : files) chunks += dump_file(file, out, notices);
+  out.close();
+  if (chunks == 0) fail_without_files(options, notices);
+  print_notices(notices);
+}
+
+void write_tables(const Options& options, Analysis& analysis, Output& out) {
+  const bool limited = options.format == Format::kText && !options.list_runs;
+  if (const size_t top = options.top.value_or(limited ? kTextRows : 0); top > 0) {
+    for (Table& table : analysis.tables) table.keep_top(top);
+  }
+  switch (options.format) {
+    case Format::kText:
+      return write_text(analysis.tables, style_for(options), out);
+    case Format::kCsv:
+      return write_csv(analysis, out);
+    case Format::kJson:
+      return write_json(analysis, out);
+  }
+}
+
+void report(const Options& options, Progress& progress) {
+  check_output_path(options.output);
+  const Catalogue catalogue = await_runs(options, progress);
+  const Run& run = require_run(options, catalogue);
+  FileOutput out(options.output);
+  if (options.list_runs) {
+    Analysis list{{list_runs(catalogue.runs, candidates(options, catalogue.runs))},
+                  catalogue.notices};
+    write_tables(options, list, out);
+    out.close();
+    return print_notices(list.notices);
+  }
+
+  const Symbols symbols(run, progress);
+  const Subject subject{run, symbols, options.selection, options.by_rank};
+  if (options.export_as == Export::kChrome) {
+    const ChromeExport trace(subject, options.begin_end, progress);
+    print_notices(catalogue.notices);
+    print_notices(trace.notices());
+    trace.write(out, progress);
+    return out.close();
+  }
+
+  const bool folded = options.export_as == Export::kFolded;
+  const bool overview = !folded && options.tables.empty() && options.format == Format::kText;
+  std::vector<const TableKind*> kinds = options.tables.empty() ? overview_tables() : options.tables;
+  if (folded) kinds = {find_table_kind("call_tree")};
+  Analysis analysis = analyse(subject, kinds, progress);
+  analysis.notices.insert(analysis.notices.begin(), catalogue.notices.begin(),
+                          catalogue.notices.end());
+  if (folded) {
+    write_folded(subject, analysis.tables.front(), out);
+  } else if (overview) {
+    write_overview(subject, analysis, options.top.value_or(kOverviewRows), style_for(options), out);
+  } else {
+    write_tables(options, analysis, out);
+  }
+  out.close();
+  if (!overview || !shares_standard_error(options)) print_notices(analysis.notices);
+}
+
+int run_command(int argc, const char* const* argv) {
+  try {
+    const Options options = parse_options(argc, argv);
+    if (!options.answer.empty()) {
+      FileOutput out("-");
+      out.write(options.answer);
+      out.close();
+    } else if (options.dump) {
+      dump(options);
+    } else {
+      Progress silence;
+      ProgressBar bar;
+      report(options, isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb" ? bar : silence);
+    }
+    return 0;
+  } catch (const BadUsage& error) {
+    print_notice(error.what());
+    return 2;
+  } catch (const Failure& error) {
+    print_notice(error.what());
+  } catch (const std::bad_alloc&) {
+    print_notice("out of memory; narrow the report with --ranks, or name fewer files");
+  }
+  return 1;
+}
+
+}  // namespace
+}  // namespace hpcprof::report
+
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // Past ulimit -f, a write fails and is reported.
+  return hpcprof::report::run_command(argc, argv);
+}

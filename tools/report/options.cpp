@@ -1,0 +1,157 @@
+#include "tools/report/options.h"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/text.h"
+#include "tools/report/analyse/analysis.h"
+#include "tools/report/read/errors.h"
+#include "tools/report/read/words.h"
+
+namespace hpcprof::report {
+namespace {
+
+constexpr std::string_view kFormats[] = {"text", "csv", "json"};
+constexpr std::string_view kExports[] = {"chrome", "folded"};
+
+size_t choose(std::string_view what, std::string_view typed,
+              std::span<const std::string_view> names) {
+  std::string word = lower(trim(typed));
+  std::replace(word.begin(), word.end(), '-', '_');
+  std::replace(word.begin(), word.end(), ' ', '_');
+  const auto found = std::find(names.begin(), names.end(), word);
+  if (found != names.end()) return static_cast<size_t>(found - names.begin());
+  throw BadUsage(fmt::format("there is no {} '{}'; did you mean '{}'? The choices are {}", what,
+                             trim(typed), nearest(word, names),
+                             joined({names.begin(), names.end()}, ", ")));
+}
+
+void add_tables(const std::string& list, std::vector<const TableKind*>& tables) {
+  std::vector<std::string_view> names;
+  for (const TableKind* kind : table_kinds()) names.push_back(kind->name);
+  std::vector<std::string_view> words = split(list, ',');
+  if (words.empty()) words.emplace_back();
+  for (const std::string_view word : words) {
+    const TableKind* const kind = table_kinds()[choose("table", word, names)];
+    if (std::find(tables.begin(), tables.end(), kind) == tables.end()) tables.push_back(kind);
+  }
+}
+
+template <class Value>
+Value require(const std::optional<Value>& value, std::string_view option, std::string_view typed,
+              std::string_view wanted) {
+  if (!value) throw BadUsage(fmt::format("{} takes {}, not '{}'", option, wanted, typed));
+  return *value;
+}
+
+uint64_t time_of(std::string_view option, const std::string& typed) {
+  return require(parse_time(typed, BareNumber::kSeconds), option, typed,
+                 "a time such as 1.5s or 20ms");
+}
+
+std::string footer() {
+  std::string text = "Tables:\n";
+  for (const TableKind* kind : table_kinds()) {
+    text += fmt::format("  {:<12}{}\n", kind->name, kind->help);
+  }
+  return text +
+         "\nExit status: 0, also for a killed or damaged run; 1 for unreadable input or\n"
+         "failed output; 2 for bad usage.";
+}
+
+void declare(CLI::App& app, Options& options) {
+  using Text = const std::string&;
+  const auto value = [&](Text names, Text type, Text help, const std::function<void(Text)>& take) {
+    return app.add_option(names, CLI::callback_t{}, help)
+        ->type_name(type)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->each(take);
+  };
+  app.add_option("INPUT", options.inputs, "Directories or record files (default: hpcprof-out)")
+      ->type_name("");
+  auto* report = value("-r,--report", "TABLES", "Tables instead of the overview, with commas",
+                       [&](Text list) { add_tables(list, options.tables); });
+  auto* format = value("-f,--format", "FORMAT", "text (the default), csv or json", [&](Text name) {
+    options.format = static_cast<Format>(choose("format", name, kFormats));
+  });
+  app.add_flag("--by-rank", options.by_rank, "Keep ranks apart");
+  auto* top = value("--top", "N", "Only N rows of each table; 0 for all", [&](Text count) {
+    options.top = require(parse_count(count), "--top", count, "a number of rows");
+  });
+  auto* exporting =
+      value("--export", "KIND", "chrome (a timeline) or folded (stacks); needs -o", [&](Text name) {
+        options.export_as = static_cast<Export>(choose("export", name, kExports));
+      });
+  auto* output = value("-o,--output", "FILE", "Write here; .gz is compressed, - is standard output",
+                       [&](Text path) { options.output = path; });
+  app.add_flag("--begin-end", options.begin_end, "In a chrome export, B and E events instead of X");
+  auto* ranks = value("--ranks", "LIST", "Only these ranks: 0,4-7", [&](Text list) {
+    options.selection.ranks =
+        require(RankSet::parse(list), "--ranks", list, "a list such as 0,4-7");
+  });
+  auto* from = value("--from", "TIME", "Only from this long after the run's start",
+                     [&](Text time) { options.selection.time.begin_ns = time_of("--from", time); });
+  auto* to = value("--to", "TIME", "Only up to this long after the run's start",
+                   [&](Text time) { options.selection.time.end_ns = time_of("--to", time); });
+  auto* list = app.add_flag("--list-runs", options.list_runs, "List the runs in INPUT");
+  auto* run = value("--run", "N", "Report on this run of the list, not the newest", [&](Text n) {
+    options.run = require(parse_count(n), "--run", n, "a number from --list-runs");
+  });
+  auto* run_id = value("--run-id", "ID", "Only runs with this id, or one that starts with \"ID.\"",
+                       [&](Text id) { options.run_id = id; });
+  auto* wait = value("--wait", "TIME", "First wait up to TIME for every rank to end",
+                     [&](Text time) { options.wait_ns = time_of("--wait", time); });
+  auto* dump = app.add_flag("--dump", options.dump, "Print every record of the files in INPUT");
+  app.set_version_flag("--version", "hpcprof-report " HPCPROF_VERSION, "Print the version");
+  exporting->needs(output)->excludes(report, format, top);
+  list->excludes(report, exporting, run, ranks, from, to);
+  dump->excludes(report, format, top, exporting, list, run, run_id, wait, ranks, from, to);
+  run->excludes(run_id);
+}
+
+void refuse_unknown(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  for (const std::string& word : app.remaining()) {
+    if (word == "--") continue;
+    const std::string name = word.substr(0, word.find('='));
+    throw BadUsage(
+        fmt::format("there is no option {}; did you mean {}?", name,
+                    nearest(name, std::vector<std::string_view>(names.begin(), names.end()))));
+  }
+}
+
+}  // namespace
+
+Options parse_options(int argc, const char* const* argv) {
+  Options options;
+  CLI::App app("Reports on runs that hpcprof recorded: by default, an overview of the newest.",
+               "hpcprof-report");
+  app.allow_extras()->footer(footer())->get_formatter()->column_width(28);
+  declare(app, options);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    options.answer = app.help();
+    return options;
+  } catch (const CLI::CallForVersion& version) {
+    options.answer = std::string(version.what()) + "\n";
+    return options;
+  } catch (const CLI::ParseError& error) {
+    throw BadUsage(std::string(error.what()) + "; see --help");
+  }
+  refuse_unknown(app);
+  if (options.inputs.empty()) options.inputs = {"hpcprof-out"};
+  if (options.selection.time.length() == 0) throw BadUsage("--to must be later than --from");
+  if (options.begin_end && options.export_as != Export::kChrome) {
+    throw BadUsage("--begin-end requires --export chrome");
+  }
+  return options;
+}
+
+}  // namespace hpcprof::report

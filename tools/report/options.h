@@ -1,0 +1,34 @@
+// The command line of hpcprof-report.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/report/analyse/table_builder.h"
+
+namespace hpcprof::report {
+
+// Each is in the order of its names in options.cpp.
+enum class Format { kText, kCsv, kJson };
+enum class Export { kChrome, kFolded };
+
+struct Options {
+  std::string answer;  // To --help or --version; if set, there is nothing else to do.
+  std::vector<std::string> inputs;
+  std::vector<const TableKind*> tables;  // None means the overview.
+  Format format = Format::kText;
+  std::optional<Export> export_as;
+  std::string output = "-";
+  std::optional<size_t> top;  // 0 means every row.
+  bool by_rank = false, begin_end = false, list_runs = false, dump = false;
+  std::optional<size_t> run;  // From 1.
+  std::optional<std::string> run_id;
+  uint64_t wait_ns = 0;
+  Selection selection;
+};
+
+// Throws BadUsage.
+Options parse_options(int argc, const char* const* argv);
+
+}  // namespace hpcprof::report

@@ -1,0 +1,57 @@
+// What one file or run may make the reader hold. docs/reporting.md lists these limits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+namespace hpcprof::report {
+
+constexpr size_t kMaxDefinitionBytes = size_t{256} << 20;  // A file's modules, frames and sites.
+constexpr size_t kMaxOutlineBytes = size_t{32} << 20;      // Its threads, windows and open calls.
+constexpr size_t kMaxNotices = 100;                        // Of a file.
+constexpr size_t kMaxNameBytes = 255;                      // Of a host, thread, module or call.
+constexpr size_t kMaxTextBytes = 16 << 10;                 // Of a command, path or notice.
+constexpr size_t kMaxIds = 1 << 20;                        // A file's threads, or its peers.
+constexpr size_t kMaxAddresses = 1 << 21;                  // Distinct ones in a run.
+constexpr size_t kMaxStackNodes = 1 << 22;                 // Of a file's call tree.
+constexpr uint32_t kMaxStackDepth = 2048;
+constexpr size_t kMaxInFlight = 1 << 20;  // A process's unfinished operations, or its channels.
+constexpr size_t kMaxPairingRanges = 1 << 22;  // Runs of consecutive messages in a run.
+
+inline void clip(std::string& text, size_t most) {
+  if (text.size() <= most) return;
+  text.resize(most);
+  text.shrink_to_fit();
+}
+
+// Counts the memory of the records that are kept from one file.
+class Budget {
+ public:
+  explicit Budget(size_t bytes) : left_(bytes) {}
+
+  // Whether there is room to keep `record`.
+  template <class Record>
+  bool admit(const Record& record) {
+    constexpr size_t kIndexBytes = 32;
+    size_t bytes = sizeof record + kIndexBytes;
+    Record::fields(record, [&](auto, const auto& value, auto...) {
+      if constexpr (!std::is_scalar_v<std::remove_cvref_t<decltype(value)>>) {
+        bytes += value.size() * sizeof value[0];
+      }
+    });
+    exceeded_ |= bytes > left_;
+    if (bytes > left_) return false;
+    left_ -= bytes;
+    return true;
+  }
+
+  bool exceeded() const { return exceeded_; }
+
+ private:
+  size_t left_;
+  bool exceeded_ = false;
+};
+
+}  // namespace hpcprof::report

@@ -1,0 +1,81 @@
+#include "tools/report/read/names.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <tuple>
+
+#include "base/text.h"
+
+namespace hpcprof::report {
+namespace {
+
+constexpr size_t kNowhere = std::string_view::npos;
+
+std::string_view without_version(std::string_view symbol) {
+  return symbol.substr(0, symbol.find('@', 1));
+}
+
+bool is_number(std::string_view text) { return text.find_first_not_of("0123456789") == kNowhere; }
+
+// Of ".constprop.0._omp_fn.1.cold", the parts that name another function: "._omp_fn.1".
+std::string distinct_suffixes(std::string_view suffixes) {
+  static constexpr std::string_view kClones[] = {"cold",       "constprop", "isra",       "part",
+                                                 "clone",      "lto_priv",  "llvm",       "__uniq",
+                                                 "localalias", "hot",       "specialized"};
+  std::string kept;
+  bool keeping = false;
+  for (const std::string_view part : split(suffixes, '.')) {
+    if (!is_number(part)) keeping = std::ranges::find(kClones, part) == std::end(kClones);
+    if (keeping) kept.append(".").append(part);
+  }
+  return kept;
+}
+
+std::string scoped(std::string_view symbol, size_t prefix, size_t at, size_t separator) {
+  return std::string(symbol.substr(prefix, at - prefix))
+      .append("::")
+      .append(symbol.substr(at + separator));
+}
+
+std::string demangled(std::string_view symbol) {
+  if (symbol.starts_with("_Z")) {
+    const std::unique_ptr<char, decltype(&free)> name(
+        abi::__cxa_demangle(std::string(symbol).c_str(), nullptr, nullptr, nullptr), free);
+    if (name) return name.get();
+  }
+  if (const size_t at = symbol.find("_MOD_", 2); symbol.starts_with("__") && at != kNowhere) {
+    return scoped(symbol, 2, at, 5);  // gfortran
+  }
+  if (const size_t at = symbol.find("_mp_"); symbol.ends_with('_') && at != kNowhere && at > 0) {
+    return scoped(symbol.substr(0, std::max(symbol.size() - 1, at + 4)), 0, at, 4);  // Intel
+  }
+  if (const size_t at = symbol.find('P'); symbol.starts_with("_QM") && at != kNowhere) {
+    return scoped(symbol, 3, at, 1);  // flang
+  }
+  if (symbol.starts_with("_QP")) return std::string(symbol.substr(3));
+  if (symbol.starts_with("__GI_")) return std::string(symbol.substr(5));  // glibc's own aliases
+  return std::string(symbol);
+}
+
+}  // namespace
+
+std::string readable_name(std::string_view symbol) {
+  symbol = without_version(symbol);
+  const size_t dot = std::min(symbol.find('.', 1), symbol.size());
+  if (symbol.starts_with('.')) return std::string(symbol);  // Such as ".omp_outlined..3".
+  return demangled(symbol.substr(0, dot)) + distinct_suffixes(symbol.substr(dot));
+}
+
+bool is_better_alias(std::string_view a, std::string_view b) {
+  const auto order = [](std::string_view symbol) {
+    symbol = without_version(symbol);
+    const bool profiling = symbol.starts_with("PMPI") || symbol.starts_with("pmpi");
+    return std::tuple(symbol.find_first_not_of('_'), profiling, symbol.size(), symbol);
+  };
+  return order(a) < order(b);
+}
+
+}  // namespace hpcprof::report

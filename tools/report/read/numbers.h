@@ -1,0 +1,48 @@
+// Arithmetic on numbers that come from files, which saturates instead of wrapping.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+namespace hpcprof::report {
+
+constexpr uint64_t kMost = std::numeric_limits<uint64_t>::max();
+
+// Wide enough for any sum or difference of a few times from a file.
+using WideTime = __int128;
+
+constexpr uint64_t plus(uint64_t a, uint64_t b) { return a + b < a ? kMost : a + b; }
+constexpr uint64_t minus(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
+constexpr void add_to(uint64_t& total, uint64_t more) { total = plus(total, more); }
+
+constexpr uint64_t times(uint64_t a, uint64_t b) {
+  uint64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) ? kMost : product;
+}
+
+constexpr uint64_t narrow(WideTime time) {
+  return static_cast<uint64_t>(std::clamp<WideTime>(time, 0, kMost));
+}
+
+// The times from `begin_ns` up to, but not including, `end_ns`. The default is all time.
+struct Interval {
+  uint64_t begin_ns = 0, end_ns = kMost;
+
+  constexpr uint64_t length() const { return minus(end_ns, begin_ns); }
+  constexpr bool is_all() const { return begin_ns == 0 && end_ns == kMost; }
+  constexpr bool holds(uint64_t time_ns) const {
+    return time_ns >= begin_ns && (time_ns < end_ns || end_ns == kMost);
+  }
+  constexpr bool holds(Interval other) const {
+    return holds(other.begin_ns) && other.end_ns <= end_ns;
+  }
+  constexpr bool touches(Interval other) const {
+    return holds(other.begin_ns) || clip(other).length() > 0;
+  }
+  constexpr Interval clip(Interval other) const {
+    return {std::max(begin_ns, other.begin_ns), std::min(end_ns, other.end_ns)};
+  }
+};
+
+}  // namespace hpcprof::report

@@ -1,0 +1,228 @@
+#include "tools/report/read/process.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/losses.h"
+#include "base/text.h"
+
+namespace hpcprof::report {
+namespace {
+
+class OutlineBuilder {
+ public:
+  explicit OutlineBuilder(Process& process) : process_(process) {
+    process_.losses.resize(std::size(kLosses) + 1);
+  }
+
+  void begin(const format::ChunkHeader& header) { sequence_ = header.sequence; }
+
+  void operator()(const format::Process& record) {
+    process_.identified = true;
+    format::Process& facts = process_.facts = record;
+    for (std::string* name : {&facts.host, &facts.boot, &facts.traced, &facts.version}) {
+      clip(*name, kMaxNameBytes);
+    }
+    for (std::string* text : {&facts.run, &facts.command}) clip(*text, kMaxTextBytes);
+  }
+
+  void operator()(const format::Rank& record) {
+    if (record.rank < 0 || record.rank >= record.size) return;
+    format::Rank& mpi = process_.mpi.emplace(record);
+    clip(mpi.world, kMaxTextBytes);
+    clip(mpi.library, kMaxNameBytes);
+  }
+
+  void operator()(const format::Thread& record) {
+    if (!process_.threads.contains(record.thread) && !budget_.admit(record)) return;
+    clip((process_.threads[record.thread] = record).name, kMaxNameBytes);
+  }
+
+  void operator()(const format::Sampler& record) {
+    process_.sampler = record.name.substr(0, kMaxNameBytes);
+  }
+
+  void operator()(const format::Window& record) {
+    if (budget_.admit(record)) switches_.push_back(record);
+  }
+
+  void operator()(const format::Notice& record) {
+    format::Notice notice{record.text.substr(0, kMaxTextBytes),
+                          record.unavailable.substr(0, kMaxNameBytes)};
+    for (const format::Notice& known : process_.notices) {
+      if (known.text == notice.text && known.unavailable == notice.unavailable) return;
+    }
+    if (process_.notices.size() < kMaxNotices) {
+      process_.notices.push_back(std::move(notice));
+    } else {
+      process_.over_limit = true;
+    }
+  }
+
+  void operator()(const format::Status& record) {
+    if (is_stale()) return;
+    process_.status = record;
+    process_.status_sequence = sequence_;
+    process_.open_calls.clear();
+    open_calls_budget_ = Budget(kMaxOutlineBytes);
+  }
+
+  void operator()(const format::OpenCall& record) {
+    if (is_stale() || !process_.status) return;
+    if (open_calls_budget_.admit(record)) process_.open_calls.push_back(record);
+  }
+
+  void operator()(const format::ThreadTime& record) {
+    const bool known = process_.thread_times.contains(record.thread);
+    if (known ? !is_stale() : budget_.admit(record)) process_.thread_times[record.thread] = record;
+  }
+
+  void operator()(const format::Loss& record) {
+    uint64_t& count = process_.losses[std::min<size_t>(record.kind, std::size(kLosses))];
+    count = std::max(count, record.count);
+  }
+
+  void operator()(const auto& /*other*/) {}
+
+  void finish() {
+    process_.over_limit |= budget_.exceeded() || open_calls_budget_.exceeded();
+    if (!process_.facts.windowed) {
+      process_.windows = {Interval{}};
+      return;
+    }
+    std::stable_sort(switches_.begin(), switches_.end(),
+                     [](const auto& a, const auto& b) { return a.time_ns < b.time_ns; });
+    bool open = false;
+    for (const format::Window& change : switches_) {
+      if (change.open && !open) process_.windows.push_back({change.time_ns, kMost});
+      if (!change.open && open) process_.windows.back().end_ns = change.time_ns;
+      open = change.open;
+    }
+  }
+
+ private:
+  // The chunk lies after a later one in the file.
+  bool is_stale() const { return sequence_ < process_.status_sequence; }
+
+  Process& process_;
+  Budget budget_{kMaxOutlineBytes}, open_calls_budget_{kMaxOutlineBytes};
+  std::vector<format::Window> switches_;
+  uint32_t sequence_ = 0;
+};
+
+class DefinitionsBuilder {
+ public:
+  void operator()(const format::Module& record) {
+    if (format::Module* module = keep(definitions_.modules, record)) {
+      clip(module->path, kMaxTextBytes);
+      clip(module->build_id, kMaxNameBytes);
+    }
+  }
+  void operator()(const format::Site& record) {
+    if (format::Site* site = keep(definitions_.sites, record)) clip(site->name, kMaxNameBytes);
+  }
+  void operator()(const format::Frame& record) { keep(definitions_.frames, record); }
+  void operator()(const format::Communicator& record) { keep(definitions_.communicators, record); }
+  void operator()(const auto& /*other*/) {}
+
+  Definitions finish() {
+    definitions_.over_limit = budget_.exceeded();
+    definitions_.sites.at(0) = {0, "mpi", "[unknown call]", format::kNoModule, 0};
+    return std::move(definitions_);
+  }
+
+ private:
+  template <class Record>
+  Record* keep(IdTable<Record>& table, const Record& record) {
+    if (table.contains(record.id) || !budget_.admit(record)) return nullptr;
+    return &(table.obtain(record.id) = record);
+  }
+
+  Definitions definitions_;
+  Budget budget_{kMaxDefinitionBytes};
+};
+
+}  // namespace
+
+std::optional<int32_t> Process::rank() const {
+  return mpi ? std::optional(mpi->rank) : std::nullopt;
+}
+
+std::optional<uint32_t> Process::pid() const {
+  return identified ? std::optional(facts.pid) : std::nullopt;
+}
+
+std::string Process::label() const {
+  if (mpi) return "rank " + std::to_string(mpi->rank);
+  return identified ? "pid " + std::to_string(facts.pid) : std::string(file_name(path));
+}
+
+WideTime Process::unix_offset_ns() const {
+  return status ? status->unix_offset_ns : WideTime{facts.start_unix_ns} - facts.start_ns;
+}
+
+std::string Process::unavailable(std::string_view source) const {
+  for (const format::Notice& notice : notices) {
+    if (notice.unavailable == source) return notice.text.empty() ? "no reason given" : notice.text;
+  }
+  if (source == "cpu") {
+    if (!identified) return "the sampling period was lost with the process's record";
+    return facts.period_ns == 0 ? "sampling was off; record with a --frequency above 0" : "";
+  }
+  const auto traced = split(facts.traced, ',');
+  if (!identified || std::find(traced.begin(), traced.end(), source) != traced.end()) return "";
+  return "it was not traced; record with --trace " + std::string(source);
+}
+
+uint64_t Process::recorded_ns(Interval interval) const {
+  uint64_t total = 0;
+  auto window = std::partition_point(windows.begin(), windows.end(),
+                                     [&](Interval w) { return w.end_ns <= interval.begin_ns; });
+  for (; window != windows.end() && window->begin_ns < interval.end_ns; ++window) {
+    add_to(total, window->clip(interval).length());
+  }
+  return total;
+}
+
+Interval Process::from_run_time(Interval interval) const {
+  return {interval.begin_ns == 0 ? 0 : narrow(origin_ns + interval.begin_ns),
+          interval.end_ns == kMost ? kMost : narrow(origin_ns + interval.end_ns)};
+}
+
+Process read_outline(const std::string& path) {
+  Process process;
+  process.path = path;
+  ChunkReader reader(path);
+  OutlineBuilder builder(process);
+  Interval events{kMost, 0};
+  for (; reader.next(); ++process.chunks) {
+    const format::ChunkHeader& header = reader.header();
+    if (header.kind == format::ChunkKind::kDefinitions ||
+        header.kind == format::ChunkKind::kStatus) {
+      builder.begin(header);
+      reader.decode(builder);
+    } else if (header.kind == format::ChunkKind::kEvents && header.first_ns <= header.last_ns) {
+      events = {std::min(events.begin_ns, header.first_ns),
+                std::max(events.end_ns, header.last_ns)};
+    }
+  }
+  builder.finish();
+  process.file_bytes = reader.size();
+  process.damage = reader.damage();
+  const uint64_t status_ns = process.status ? process.status->time_ns : 0;
+  const uint64_t end_ns = process.is_cut() ? std::max(status_ns, events.end_ns) : status_ns;
+  const uint64_t begin_ns =
+      process.identified ? process.facts.start_ns : std::min(events.begin_ns, end_ns);
+  process.life = {begin_ns, std::max(begin_ns, end_ns)};
+  return process;
+}
+
+Definitions read_definitions(const Process& process) {
+  DefinitionsBuilder builder;
+  for (ChunkReader reader(process.path, process.file_bytes); reader.next();) {
+    if (reader.header().kind == format::ChunkKind::kDefinitions) reader.decode(builder);
+  }
+  return builder.finish();
+}
+
+}  // namespace hpcprof::report

@@ -1,0 +1,105 @@
+// One record file: its outline, which is kept for the whole report, and its definitions and events,
+// which are read when they are needed.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/records.h"
+#include "tools/report/read/chunk_reader.h"
+#include "tools/report/read/id_table.h"
+#include "tools/report/read/numbers.h"
+#include "tools/report/read/progress.h"
+
+namespace hpcprof::report {
+
+struct Process {
+  std::string path;
+  uint64_t file_bytes = 0, chunks = 0;
+  Damage damage;  // Without events chunks that do not unpack: read_events finds those.
+  bool over_limit = false;
+
+  bool identified = false;  // `facts` was read.
+  format::Process facts;
+  std::optional<format::Rank> mpi;
+  std::string sampler;
+  std::map<uint32_t, format::Thread> threads;
+  std::vector<Interval> windows;  // When recording was on: in order, and apart.
+  std::vector<format::Notice> notices;
+
+  std::optional<format::Status> status;  // The last one.
+  uint32_t status_sequence = 0;          // Of its chunk.
+  std::vector<format::OpenCall> open_calls;
+  std::map<uint32_t, format::ThreadTime> thread_times;
+  std::vector<uint64_t> losses;  // By LossKind. Kinds from a later version share the last place.
+
+  Interval life;           // From its start to the last thing that it recorded.
+  WideTime origin_ns = 0;  // Its run's start, on its own clock.
+
+  std::optional<int32_t> rank() const;
+  std::optional<uint32_t> pid() const;
+  std::string label() const;  // "rank 3", or "pid 4711"
+  bool is_cut() const { return !status || status->state == format::State::kRunning; }
+  WideTime unix_offset_ns() const;
+
+  // Why a source ("cpu", "mpi") was not measured; empty if it was.
+  std::string unavailable(std::string_view source) const;
+
+  // How much of `interval` recording was on.
+  uint64_t recorded_ns(Interval interval) const;
+
+  // Times since the run's start, on this process's clock.
+  Interval from_run_time(Interval interval) const;
+};
+
+// Reads the definitions and status chunks.
+Process read_outline(const std::string& path);
+
+// What events refer to by number. The default values stand for definitions that were lost.
+struct Definitions {
+  IdTable<format::Module> modules{kMost};
+  IdTable<format::Frame> frames{kMost};
+  IdTable<format::Site> sites{kMost};
+  IdTable<format::Communicator> communicators{kMost};
+  bool over_limit = false;
+};
+
+Definitions read_definitions(const Process& process);
+
+// Whose events follow.
+struct EventsChunk {
+  uint32_t thread;
+  Interval bounds;
+  bool settled;  // The process's last Status came after it.
+};
+
+// Events of any thread may be missing here.
+struct LostEvents {};
+
+// Calls `visit` with an EventsChunk and then its records, chunk after chunk, and with a LostEvents
+// wherever some are missing. Returns the number of events chunks that were unreadable.
+template <class Visitor>
+uint64_t read_events(const Process& process, Progress& progress, Visitor& visit) {
+  ChunkReader reader(process.path, process.file_bytes);
+  uint64_t reported = 0, chunks = 0, missing = 0;
+  for (; reader.next(); ++chunks) {
+    const format::ChunkHeader& header = reader.header();
+    if (missing != reader.damage().missing_chunks) visit(LostEvents{});
+    missing = reader.damage().missing_chunks;
+    if (header.kind != format::ChunkKind::kEvents) continue;
+    visit(EventsChunk{header.thread,
+                      {header.first_ns, header.last_ns},
+                      header.sequence < process.status_sequence});
+    if (!reader.decode(visit)) visit(LostEvents{});
+    progress.advance(reader.offset() - reported);
+    reported = reader.offset();
+  }
+  progress.advance(process.file_bytes - reported);
+  const uint64_t vanished = minus(process.chunks, chunks);  // Since the outline was read.
+  if (vanished > 0) visit(LostEvents{});
+  return reader.damage().unreadable_chunks + vanished;
+}
+
+}  // namespace hpcprof::report

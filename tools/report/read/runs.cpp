@@ -1,0 +1,268 @@
+#include "tools/report/read/runs.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <set>
+#include <tuple>
+
+#include "tools/report/read/parallel.h"
+#include "tools/report/read/words.h"
+
+namespace hpcprof::report {
+namespace {
+
+namespace fs = std::filesystem;
+using Group = std::vector<Process>;
+
+// Links to directories are followed, but no file or directory is visited twice.
+class FileFinder {
+ public:
+  explicit FileFinder(std::vector<std::string>& notices) : notices_(notices) {}
+
+  void add(const std::string& input) {
+    visit(input, true);
+    while (!pending_.empty()) {
+      const std::string path = std::move(pending_.back());
+      pending_.pop_back();
+      visit(path, path.ends_with(format::kFileExtension));
+    }
+  }
+
+  std::vector<std::string> files;
+
+ private:
+  void visit(const std::string& path, bool wanted) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0) {
+      if (wanted) notices_.push_back(fmt::format("cannot read {}: {}", path, error_text(errno)));
+      return;
+    }
+    if (!wanted && !S_ISDIR(status.st_mode)) return;
+    if (!seen_.emplace(status.st_dev, status.st_ino).second) return;
+    if (!S_ISDIR(status.st_mode)) {
+      files.push_back(path);
+      return;
+    }
+    std::error_code error;
+    std::set<std::string> entries;
+    for (fs::directory_iterator at(path, error), end; !error && at != end; at.increment(error)) {
+      entries.insert(at->path());
+    }
+    if (error) notices_.push_back(fmt::format("cannot read {}: {}", path, error.message()));
+    pending_.insert(pending_.end(), entries.rbegin(), entries.rend());
+  }
+
+  std::vector<std::string>& notices_;
+  std::vector<std::string> pending_;
+  std::set<std::pair<dev_t, ino_t>> seen_;
+};
+
+WideTime unix_start(const Process& p) { return p.unix_offset_ns() + p.life.begin_ns; }
+WideTime unix_end(const Process& p) { return p.unix_offset_ns() + p.life.end_ns; }
+
+bool repeats_a_rank(const Group& group) {
+  std::set<std::optional<int32_t>> ranks;
+  return !std::all_of(group.begin(), group.end(),
+                      [&](const Process& p) { return ranks.insert(p.rank()).second; });
+}
+
+Run& add_run(std::vector<Run>& runs, Group group) {
+  Run& run = runs.emplace_back();
+  run.id = group.front().facts.run;
+  run.processes = std::move(group);
+  return run;
+}
+
+// Parts of `group` whose lifetimes have no moment in common.
+std::vector<Group> split_by_lifetime(Group group) {
+  std::stable_sort(group.begin(), group.end(),
+                   [](const auto& a, const auto& b) { return unix_start(a) < unix_start(b); });
+  std::vector<Group> parts;
+  WideTime end = 0;
+  for (Process& process : group) {
+    const bool apart = parts.empty() || unix_start(process) > end;
+    if (apart) parts.emplace_back();
+    end = apart ? unix_end(process) : std::max(end, unix_end(process));
+    parts.back().push_back(std::move(process));
+  }
+  return parts;
+}
+
+void add_worlds(std::vector<Run>& runs, Group group) {
+  if (!repeats_a_rank(group)) {
+    add_run(runs, std::move(group));
+    return;
+  }
+  for (Group& part : split_by_lifetime(std::move(group))) {
+    if (!repeats_a_rank(part)) {
+      add_run(runs, std::move(part));
+      continue;
+    }
+    for (Process& process : part) {
+      add_run(runs, {std::move(process)})
+          .notices.emplace_back(
+              "jobs that ran at the same time share this run's id, so each of their files is a "
+              "run of its own; name one job's files, or give each job its own --output");
+    }
+  }
+}
+
+// Processes of one boot share a clock; different boots are lined up by their wall clocks.
+void align_clocks(Run& run) {
+  std::map<std::string, WideTime> offsets;
+  const auto offset_of = [&](const Process& p) {
+    const std::string& clock = p.facts.boot.empty() ? p.facts.host : p.facts.boot;
+    return offsets.try_emplace(clock, p.unix_offset_ns()).first->second;
+  };
+  WideTime start = offset_of(run.processes.front()) + run.processes.front().life.begin_ns;
+  WideTime end = start;
+  for (const Process& process : run.processes) {
+    start = std::min(start, offset_of(process) + process.life.begin_ns);
+    end = std::max(end, offset_of(process) + process.life.end_ns);
+  }
+  for (Process& process : run.processes) process.origin_ns = start - offset_of(process);
+  run.start_unix_ns = narrow(start);
+  run.wall_ns = narrow(end - start);
+  if (offsets.size() > 1) {
+    run.notices.push_back(
+        fmt::format("the clocks of {} hosts are lined up by their wall clocks, so the timeline and "
+                    "--from/--to are only as exact between hosts as those are; durations are exact",
+                    offsets.size()));
+  }
+}
+
+void finish(Run& run) {
+  const auto order = [](const Process& p) {
+    return std::tuple(!p.mpi, p.rank(), unix_start(p), std::string_view(p.path));
+  };
+  std::sort(run.processes.begin(), run.processes.end(),
+            [&](const auto& a, const auto& b) { return order(a) < order(b); });
+  for (const Process& process : run.processes) {
+    if (!process.mpi) break;
+    run.world_size = process.mpi->size;
+    ++run.ranks;
+  }
+  if (run.ranks < static_cast<size_t>(run.world_size)) {
+    run.notices.push_back(
+        fmt::format("only {} of {} ranks have a file, and totals cover only those; the others were "
+                    "not profiled, died in MPI_Init, or wrote to a disk of their own",
+                    run.ranks, run.world_size));
+  }
+  align_clocks(run);
+}
+
+std::vector<Run> group_into_runs(Group processes) {
+  std::map<std::tuple<std::string, std::string, int32_t>, Group> worlds;
+  std::map<std::string, Group> trees;
+  std::vector<Run> runs, strays;
+  for (Process& process : processes) {
+    if (!process.identified) {
+      add_run(strays, {std::move(process)});
+    } else if (process.mpi) {
+      Group& world = worlds[{process.facts.run, process.mpi->world, process.mpi->size}];
+      world.push_back(std::move(process));
+    } else {
+      Group& tree = trees[process.facts.run];
+      tree.push_back(std::move(process));
+    }
+  }
+  for (auto& [key, world] : worlds) add_worlds(runs, std::move(world));
+  std::multimap<std::string, size_t> worlds_by_id;
+  for (size_t i = 0; i < runs.size(); ++i) worlds_by_id.emplace(runs[i].id, i);
+  for (auto& [id, tree] : trees) {
+    if (worlds_by_id.count(id) == 1) {
+      Group& world = runs[worlds_by_id.find(id)->second].processes;
+      std::move(tree.begin(), tree.end(), std::back_inserter(world));
+    } else {
+      add_run(runs, std::move(tree));
+    }
+  }
+  for (Run& run : runs) finish(run);
+  for (Run& run : strays) finish(run);
+  std::stable_sort(runs.begin(), runs.end(),
+                   [](const Run& a, const Run& b) { return a.start_unix_ns < b.start_unix_ns; });
+  std::move(runs.begin(), runs.end(), std::back_inserter(strays));  // A stray is never the newest.
+  return strays;
+}
+
+// Keeps the files that hold something, and of copies of one file the longest.
+class Intake {
+ public:
+  explicit Intake(std::vector<std::string>& notices) : notices_(notices) {}
+
+  void add(Process process) {
+    if (process.chunks == 0) {
+      notices_.push_back(process.damage.describe_empty(process.path));
+      return;
+    }
+    if (!process.identified) {
+      notices_.push_back(process.path +
+                         " lost the record that names its run, so it is a run of its own; "
+                         "--list-runs shows it");
+      kept.push_back(std::move(process));
+      return;
+    }
+    const format::Process& facts = process.facts;
+    const auto [known, is_new] =
+        places_.try_emplace({facts.run, facts.host, facts.pid, facts.start_ns}, kept.size());
+    if (is_new) {
+      kept.push_back(std::move(process));
+      return;
+    }
+    Process& twin = kept[known->second];
+    if (process.file_bytes > twin.file_bytes) std::swap(process, twin);
+    if (copies_++ == 0) first_copy_ = fmt::format("{} of {}", process.path, twin.path);
+  }
+
+  void finish() {
+    if (copies_ == 0) return;
+    notices_.push_back(fmt::format("ignored {} that copy others, such as {}",
+                                   counted(copies_, "file"), first_copy_));
+  }
+
+  Group kept;
+
+ private:
+  std::vector<std::string>& notices_;
+  std::map<std::tuple<std::string, std::string, uint32_t, uint64_t>, size_t> places_;
+  size_t copies_ = 0;
+  std::string first_copy_;
+};
+
+}  // namespace
+
+bool Run::has_ended() const {
+  if (ranks < static_cast<size_t>(world_size)) return false;
+  return std::none_of(processes.begin(), processes.end(),
+                      [&](const Process& p) { return p.is_cut() && (p.mpi || ranks == 0); });
+}
+
+std::vector<std::string> find_record_files(const std::vector<std::string>& inputs,
+                                           std::vector<std::string>& notices) {
+  FileFinder finder(notices);
+  for (const std::string& input : inputs) finder.add(input);
+  return std::move(finder.files);
+}
+
+Catalogue find_runs(const std::vector<std::string>& inputs, Progress& progress) {
+  Catalogue catalogue;
+  const std::vector<std::string> files = find_record_files(inputs, catalogue.notices);
+  Intake intake(catalogue.notices);
+  progress.begin("finding runs", files.size());
+  reduce_in_order(
+      files.size(), [&](size_t i) { return read_outline(files[i]); },
+      [&](size_t, Process process) {
+        intake.add(std::move(process));
+        progress.advance(1);
+      });
+  progress.end();
+  intake.finish();
+  catalogue.runs = group_into_runs(std::move(intake.kept));
+  return catalogue;
+}
+
+}  // namespace hpcprof::report

@@ -1,0 +1,45 @@
+// Finds record files and sorts them into runs: one MPI world, or one process tree without MPI.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "tools/report/read/process.h"
+
+namespace hpcprof::report {
+
+struct Run {
+  std::string id;
+  std::vector<Process> processes;  // The ranks in order, then the others by their start.
+  int32_t world_size = 0;          // 0 without MPI.
+  size_t ranks = 0;                // Those that have a file.
+  uint64_t start_unix_ns = 0, wall_ns = 0;
+  std::vector<std::string> notices;
+
+  // Every rank of the world has a file, and each of those has ended.
+  bool has_ended() const;
+};
+
+// The part of a run that a report is about.
+struct Selection {
+  RankSet ranks;
+  Interval time;  // Since the run's start.
+
+  bool has(const Process& process) const {
+    return ranks.is_all() || (process.mpi && ranks.contains(process.mpi->rank));
+  }
+};
+
+struct Catalogue {
+  std::vector<Run> runs;             // Oldest first.
+  std::vector<std::string> notices;  // About files that belong to no run.
+};
+
+// Each record file that `inputs` name or hold, once. What cannot be searched adds a notice.
+std::vector<std::string> find_record_files(const std::vector<std::string>& inputs,
+                                           std::vector<std::string>& notices);
+
+Catalogue find_runs(const std::vector<std::string>& inputs, Progress& progress);
+
+}  // namespace hpcprof::report

@@ -1,0 +1,70 @@
+// The names and lines of every address of a run.
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "tools/report/read/resolution.h"
+#include "tools/report/read/runs.h"
+
+namespace hpcprof::report {
+
+using FunctionId = uint32_t;
+
+// Frames that stand for no one function.
+constexpr FunctionId kUnknownCallers = 0;
+constexpr FunctionId kOwnCode = 1;
+constexpr FunctionId kUnknownCode = 2;    // Its definition was lost.
+constexpr FunctionId kAnonymousCode = 3;  // It lies in no file, as a JIT compiler's does.
+
+struct Function {
+  std::string name, module, location;  // The last two are empty if unknown.
+
+  bool operator<(const Function& other) const {
+    return std::tie(name, module, location) < std::tie(other.name, other.module, other.location);
+  }
+};
+
+// What lies at one address.
+struct Place {
+  std::vector<FunctionId> functions;  // The real one, then those inlined into it. Never empty.
+  std::string line;                   // Its file:line; empty if unknown.
+};
+
+class Symbols {
+ public:
+  // Resolves all the addresses of `run`, and caches them beside its files.
+  Symbols(const Run& run, Progress& progress);
+  Symbols(const Symbols&) = delete;
+  Symbols& operator=(const Symbols&) = delete;
+
+  const Place& place(const Definitions& definitions, uint32_t module, uint64_t address) const;
+  const Place& place_of_site(const Definitions& definitions, uint32_t site) const;
+
+  const Function& function(FunctionId id) const { return *functions_[id]; }
+  size_t function_count() const { return functions_.size(); }
+  const std::vector<std::string>& notices() const { return notices_; }
+
+ private:
+  struct Binary {
+    uint64_t first_start_unix_ns = kMost;  // Of the processes that loaded it.
+    std::map<uint64_t, Place> places;
+  };
+  using BinaryKey = std::tuple<std::string, std::string>;  // Path and build id.
+
+  void collect(const Process& process, const Definitions& definitions);
+  void resolve(const Run& run, Progress& progress);
+  void name_places(const std::string& path, const Resolutions& known, Binary& binary);
+  FunctionId intern(Function function);
+
+  std::map<BinaryKey, Binary, std::less<>> binaries_;
+  size_t addresses_ = 0;
+  std::map<Function, FunctionId> ids_;
+  std::vector<const Function*> functions_;
+  const Place own_{{kOwnCode}, ""}, unknown_{{kUnknownCode}, ""}, anonymous_{{kAnonymousCode}, ""};
+  std::vector<std::string> notices_;
+};
+
+}  // namespace hpcprof::report

@@ -1,0 +1,77 @@
+#include "tools/report/render/chrome.h"
+
+#include <fmt/core.h>
+
+#include "tools/report/analyse/analysis.h"
+#include "tools/report/analyse/remarks.h"
+#include "tools/report/read/parallel.h"
+#include "tools/report/read/words.h"
+#include "tools/report/render/timeline.h"
+
+namespace hpcprof::report {
+namespace {
+
+// Perfetto in a browser has 2 to 4 GB, and a JSON trace takes a few times its size.
+constexpr uint64_t kViewableBytes = uint64_t{500} << 20;
+constexpr uint64_t kBytesASlice = 200, kBytesAnArrow = 180;
+
+struct Survey {
+  MessageEnds ends;
+  TimelineTotals totals;
+};
+
+}  // namespace
+
+ChromeExport::ChromeExport(const Subject& subject, bool begin_end, Progress& progress)
+    : subject_(subject), begin_end_(begin_end), notices_(notices_on(subject)) {
+  for (const Process& process : subject.run.processes) {
+    if (!subject.selection.has(process)) continue;
+    processes_.push_back(&process);
+    input_bytes_ += process.file_bytes;
+  }
+  RemarkMerger remarks;
+  uint64_t slices = 0, sends = 0;
+  progress.begin("pairing messages", input_bytes_);
+  reduce_in_order(
+      processes_.size(),
+      [&](size_t i) {
+        Survey survey;
+        survey.totals = survey_timeline(subject, *processes_[i], survey.ends, progress);
+        return survey;
+      },
+      [&](size_t i, Survey survey) {
+        pairing_.add(std::move(survey.ends));
+        remarks.add(*processes_[i], remarks_on(*processes_[i], survey.totals.damage));
+        slices += survey.totals.slices;
+        sends += survey.totals.sends;
+      });
+  progress.end();
+  for (std::string& line : remarks.lines()) notices_.push_back(std::move(line));
+
+  const uint64_t arrows = pairing_.pairs();
+  if (arrows < sends) {
+    notices_.push_back(fmt::format(
+        "{} of {} sends on the timeline have no arrow: the receive is not on it, or the order of "
+        "their messages is not certain",
+        count_text(sends - arrows), count_text(sends)));
+  }
+  if (const uint64_t bytes = slices * kBytesASlice + arrows * kBytesAnArrow;
+      bytes > kViewableBytes) {
+    notices_.push_back(fmt::format(
+        "the trace will hold {} in about {} of JSON, which may be more than a viewer can open; "
+        "narrow it with --ranks or --from/--to, or record with --threshold",
+        counted(slices, "slice"), bytes_text(bytes)));
+  }
+}
+
+void ChromeExport::write(Output& out, Progress& progress) const {
+  TraceWriter writer(&out, begin_end_);
+  progress.begin("writing the trace", input_bytes_);
+  for (const Process* process : processes_) {
+    write_timeline(subject_, *process, pairing_, writer, progress);
+  }
+  writer.finish();
+  progress.end();
+}
+
+}  // namespace hpcprof::report

@@ -1,0 +1,153 @@
+#include "tools/report/render/grid.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "tools/report/render/escape.h"
+
+namespace hpcprof::report {
+namespace {
+
+constexpr size_t kGap = 2, kLeastWidth = 16;
+
+bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
+
+size_t width_of(std::string_view text) {
+  return static_cast<size_t>(std::count_if(text.begin(), text.end(), starts_character));
+}
+
+// Where the character with `count` others before it starts.
+size_t offset_of(std::string_view text, size_t count) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (starts_character(text[at]) && count-- == 0) return at;
+  }
+  return text.size();
+}
+
+bool is_words(Kind kind) {
+  return kind == Kind::kText || kind == Kind::kFunction || kind == Kind::kLocation;
+}
+
+std::string without_parameters(const std::string& name) {
+  const size_t close = name.rfind(')');
+  if (close == std::string::npos || name.find(':', close) != std::string::npos) return name;
+  int depth = 0;
+  for (size_t at = close; at > 0; --at) {
+    depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
+    if (depth == 0) return name.substr(0, at);
+  }
+  return name;
+}
+
+std::string without_template_arguments(const std::string& name) {
+  if (name.find("operator<") != std::string::npos || name.find("operator>") != std::string::npos) {
+    return name;
+  }
+  std::string kept;
+  int depth = 0;
+  for (const char letter : name) {
+    if (letter == '>') --depth;
+    if (depth <= 0) kept += letter;
+    if (letter == '<') ++depth;
+  }
+  return depth == 0 ? kept : name;
+}
+
+}  // namespace
+
+std::string shortened(const std::string& text, size_t width) {
+  const size_t length = width_of(text);
+  if (length <= width || width < 4) return text;
+  const size_t head = (width - 2) / 2, tail = width - 2 - head;
+  return text.substr(0, offset_of(text, head)) + ".." + text.substr(offset_of(text, length - tail));
+}
+
+std::string shortened_function(std::string name, size_t width) {
+  if (width_of(name) > width) name = without_parameters(name);
+  if (width_of(name) > width) name = without_template_arguments(name);
+  const size_t indent = std::min(name.find_first_not_of(' '), name.size());
+  while (width_of(name) > width) {  // Outer scopes go before the class does.
+    const size_t scope = name.find("::");
+    if (scope == std::string::npos || name.find("::", scope + 2) == std::string::npos) break;
+    name.erase(indent, scope + 2 - indent);
+  }
+  return shortened(name, width);
+}
+
+void Grid::add(const std::vector<std::string>& cells, std::vector<std::string> notes) {
+  Line& line = lines_.emplace_back(Line{{}, std::move(notes)});
+  std::transform(cells.begin(), cells.end(), std::back_inserter(line.cells), printable);
+}
+
+std::vector<size_t> Grid::fit(size_t width, bool hide_empty) const {
+  std::vector<size_t> widths(headings_.size());
+  size_t total = 0;
+  for (size_t i = 0; i < widths.size(); ++i) {
+    bool any = !hide_empty;
+    for (const Line& line : lines_) {
+      widths[i] = std::max(widths[i], width_of(line.cells[i]));
+      any |= !line.cells[i].empty() && line.cells[i] != "-";
+    }
+    widths[i] = any ? std::clamp(widths[i], headings_[i].text.size(), width) : 0;
+    total += widths[i] > 0 ? kGap + widths[i] : 0;
+  }
+  for (; total > width; --total) {
+    size_t* widest = nullptr;
+    for (size_t i = 0; i < widths.size(); ++i) {
+      if (!is_words(headings_[i].kind) || widths[i] <= kLeastWidth) continue;
+      if (widest == nullptr || widths[i] > *widest) widest = &widths[i];
+    }
+    if (widest == nullptr) break;
+    --*widest;
+  }
+  return widths;
+}
+
+std::string Grid::lay_out(const std::vector<std::string>& cells,
+                          const std::vector<size_t>& widths) const {
+  std::string line;
+  for (size_t i = 0; i < widths.size(); ++i) {
+    if (widths[i] == 0) continue;
+    const Kind kind = headings_[i].kind;
+    const std::string text = kind == Kind::kFunction ? shortened_function(cells[i], widths[i])
+                                                     : shortened(cells[i], widths[i]);
+    const std::string padding(widths[i] - std::min(widths[i], width_of(text)), ' ');
+    line.append(kGap, ' ').append(is_words(kind) ? text + padding : padding + text);
+  }
+  line.erase(line.find_last_not_of(' ') + 1);
+  return line + "\n";
+}
+
+void Grid::write(Output& out, const Style& style, bool hide_empty) const {
+  const std::vector<size_t> widths = fit(style.width, hide_empty);
+  std::vector<std::string> titles;
+  titles.reserve(headings_.size());
+  for (const Heading& heading : headings_) titles.push_back(heading.text);
+  out.write(lay_out(titles, widths));
+  for (const Line& line : lines_) {
+    out.write(lay_out(line.cells, widths));
+    for (const std::string& note : line.notes) write_paragraph(out, style, "        - ", note);
+  }
+}
+
+void write_heading(Output& out, const Style& style, std::string_view title,
+                   std::string_view detail) {
+  out.write(style.bold ? "\x1b[1m" + printable(title) + "\x1b[0m" : printable(title));
+  out.write(detail.empty() ? "\n" : " " + printable(detail) + "\n");
+}
+
+void write_paragraph(Output& out, const Style& style, std::string_view lead,
+                     std::string_view text) {
+  const std::string shown = printable(text);
+  std::string line(lead);
+  for (const std::string_view word : split(shown, ' ')) {
+    if (line.size() > lead.size() && width_of(line) + 1 + width_of(word) > style.width) {
+      out.write(line + "\n");
+      line.assign(lead.size(), ' ');
+    }
+    line.append(line.size() > lead.size() ? " " : "").append(word);
+  }
+  out.write(line + "\n");
+}
+
+}  // namespace hpcprof::report

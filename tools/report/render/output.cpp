@@ -1,0 +1,68 @@
+#include "tools/report/render/output.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <utility>
+
+#include "format/chunk.h"
+#include "tools/report/read/errors.h"
+#include "tools/report/read/input_file.h"
+#include "tools/report/render/escape.h"
+
+namespace hpcprof::report {
+
+void check_output_path(const std::string& path) {
+  if (path == "-") return;
+  std::error_code error;
+  const std::string target = std::filesystem::canonical(path, error);
+  InputFile existing(path);
+  format::FileHeader header;
+  if (path.ends_with(format::kFileExtension) || target.ends_with(format::kFileExtension) ||
+      (existing.is_open() && existing.read(0, &header, sizeof header) &&
+       header.magic == format::FileHeader{}.magic)) {
+    throw Failure(fmt::format(
+        "will not write {}: it is a record file, or is named like one; give -o another name",
+        path));
+  }
+}
+
+FileOutput::FileOutput(const std::string& path) : name_(path == "-" ? "standard output" : path) {
+  check_output_path(path);
+  const int descriptor = path == "-"
+                             ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                             : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor < 0) fail(errno);
+  file_ = gzdopen(descriptor, path.ends_with(".gz") ? "wb3" : "wbT");  // T: written as it is.
+  if (file_ == nullptr) fail(ENOMEM);
+  gzbuffer(file_, 128 << 10);
+}
+
+FileOutput::~FileOutput() {
+  if (file_ != nullptr) gzclose(file_);
+}
+
+void FileOutput::write(std::string_view bytes) {
+  if (gzfwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) fail(errno);
+}
+
+void FileOutput::close() {
+  if (gzclose(std::exchange(file_, nullptr)) != Z_OK) fail(errno);
+}
+
+void FileOutput::fail(int error) const {
+  throw Failure(fmt::format("cannot write {}: {}; give -o a file that can be written", name_,
+                            error_text(error)));
+}
+
+void print_notice(std::string_view text) {
+  const std::string line = "hpcprof-report: " + printable(text) + "\n";
+  fwrite(line.data(), 1, line.size(), stderr);
+}
+
+}  // namespace hpcprof::report

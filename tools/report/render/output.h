@@ -1,0 +1,42 @@
+// Where a report goes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+struct gzFile_s;
+
+namespace hpcprof::report {
+
+class Output {
+ public:
+  virtual ~Output() = default;
+  virtual void write(std::string_view bytes) = 0;
+};
+
+// Every member throws a Failure if the file cannot be written.
+class FileOutput : public Output {
+ public:
+  // "-" is standard output. A name that ends in .gz is compressed. A record file is refused.
+  explicit FileOutput(const std::string& path);
+  FileOutput(const FileOutput&) = delete;
+  FileOutput& operator=(const FileOutput&) = delete;
+  ~FileOutput() override;
+
+  void write(std::string_view bytes) override;
+  void close();
+
+ private:
+  [[noreturn]] void fail(int error) const;
+
+  std::string name_;
+  gzFile_s* file_ = nullptr;
+};
+
+// Throws a Failure if writing to `path` would overwrite a recording or pass for one.
+void check_output_path(const std::string& path);
+
+// One line on standard error.
+void print_notice(std::string_view text);
+
+}  // namespace hpcprof::report

@@ -1,0 +1,16 @@
+// The default report: a screen or two that say where a run's time went.
+#pragma once
+
+#include "tools/report/analyse/analysis.h"
+#include "tools/report/render/grid.h"
+
+namespace hpcprof::report {
+
+// The tables that the overview is made from.
+std::vector<const TableKind*> overview_tables();
+
+// Shows `top` functions and as many MPI calls. With `top` 0, all of them.
+void write_overview(const Subject& subject, const Analysis& analysis, size_t top,
+                    const Style& style, Output& out);
+
+}  // namespace hpcprof::report

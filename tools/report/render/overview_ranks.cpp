@@ -1,0 +1,235 @@
+#include "tools/report/render/overview_ranks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "tools/report/read/words.h"
+#include "tools/report/render/text.h"
+
+namespace hpcprof::report {
+namespace {
+
+constexpr size_t kMostRows = 16, kOutliers = 3, kBarWidth = 24;
+
+// Ranks that stopped in the same way.
+struct Stop {
+  std::vector<std::string> cells;  // Call, for whom, caller, where.
+  std::vector<int32_t> ranks;
+  std::optional<uint64_t> longest_ns;
+};
+
+class Stops {
+ public:
+  void add(const Cell& rank, const std::vector<std::string>& cells, std::optional<uint64_t> ns) {
+    const auto [place, is_new] = places_.try_emplace(cells, stops_.size());
+    if (is_new) stops_.push_back({cells, {}, ns});
+    Stop& stop = stops_[place->second];
+    if (!rank.is_null()) stop.ranks.push_back(static_cast<int32_t>(rank.id()));
+    stop.longest_ns = std::max(stop.longest_ns, ns);
+  }
+
+  // In a large run the few ranks that differ are the likely cause, so rare calls come first.
+  std::vector<Stop> in_order() const {
+    std::map<std::string, size_t> ranks_in;
+    for (const Stop& stop : stops_) ranks_in[stop.cells[0] + stop.cells[3]] += stop.ranks.size();
+    const auto order = [&](const Stop& stop) {
+      return std::pair(stops_.size() > kMostRows ? ranks_in[stop.cells[0] + stop.cells[3]] : 0,
+                       stop.ranks.empty() ? INT32_MAX : std::ranges::min(stop.ranks));
+    };
+    std::vector<Stop> stops = stops_;
+    std::stable_sort(stops.begin(), stops.end(),
+                     [&](const Stop& a, const Stop& b) { return order(a) < order(b); });
+    return stops;
+  }
+
+ private:
+  std::vector<Stop> stops_;
+  std::map<std::vector<std::string>, size_t> places_;
+};
+
+std::string ranks_text(const std::vector<int32_t>& ranks) {
+  if (ranks.empty()) return "-";
+  const std::string text = numbered("", ranks);
+  return text.substr(text.find(' ') + 1);
+}
+
+std::string bar(const Cell& mpi_share, const Style& style) {
+  if (mpi_share.is_null()) return "";
+  const auto in_mpi = static_cast<size_t>(std::lround(mpi_share.share() * kBarWidth));
+  std::string text;
+  for (size_t i = 0; i < kBarWidth; ++i) {
+    text += i + in_mpi < kBarWidth ? (style.unicode ? "█" : "#") : (style.unicode ? "░" : ".");
+  }
+  return text;
+}
+
+class SplitGrid {
+ public:
+  SplitGrid(const Table& ranks, bool has_ranks, const Style& style)
+      : ranks_(ranks),
+        has_ranks_(has_ranks),
+        style_(style),
+        grid_({{has_ranks ? "rank" : "pid", Kind::kId},
+               {"wall", Kind::kTime},
+               {"computing", Kind::kShare},
+               {"", Kind::kId},
+               {"in MPI", Kind::kShare},
+               {"    user", Kind::kShare},
+               {"kernel", Kind::kShare},
+               {"off CPU", Kind::kShare},
+               {has_ranks ? "host" : "command", Kind::kText}}) {
+    for (const Row& row : ranks.rows) hosts_.insert(ranks.at(row, "host").text());
+  }
+
+  void add(const Row& row, std::string_view note = {}) {
+    const auto part = [&](std::string_view column) {
+      const Cell& ns = ranks_.at(row, column);
+      const Cell share = share_of(ns.count(), ranks_.at(row, "wall_ns").count());
+      return ns.is_null() || share.is_null() ? "-" : share_text(share.share());
+    };
+    const std::string who = cell_text(ranks_, row, has_ranks_ ? "rank" : "pid");
+    grid_.add({note.empty() ? who : fmt::format("{}: {}", note, who),
+               cell_text(ranks_, row, "wall_ns"), has_ranks_ ? part("compute_ns") : "",
+               has_ranks_ ? bar(ranks_.at(row, "mpi_share"), style_) : "",
+               has_ranks_ ? part("mpi_ns") : "", part("user_ns"), part("kernel_ns"),
+               part("off_cpu_ns"),
+               !has_ranks_         ? cell_text(ranks_, row, "command")
+               : hosts_.size() > 1 ? cell_text(ranks_, row, "host")
+                                   : ""});
+  }
+
+  void write(Output& out) const { grid_.write(out, style_, true); }
+
+ private:
+  const Table& ranks_;
+  const bool has_ranks_;
+  const Style& style_;
+  Grid grid_;
+  std::set<std::string> hosts_;
+};
+
+// The ranks at each end and at the quartiles, by `column`. Returns how many have it.
+size_t add_spread(const Table& ranks, std::string_view column, SplitGrid& grid) {
+  const size_t index = ranks.index_of(column);
+  std::vector<const Row*> rows;
+  for (const Row& row : ranks.rows) {
+    if (!row[index].is_null()) rows.push_back(&row);
+  }
+  std::stable_sort(rows.begin(), rows.end(),
+                   [&](const Row* a, const Row* b) { return (*b)[index] < (*a)[index]; });
+  const size_t count = rows.size();
+  for (size_t i = 0; i < count; ++i) {
+    if (count <= kMostRows) {
+      grid.add(*rows[i]);
+    } else if (i < kOutliers || i + kOutliers >= count) {
+      grid.add(*rows[i], i == 0 ? "most" : i + 1 == count ? "least" : "");
+    } else if (i == count / 4 || i == count / 2 || i == count * 3 / 4) {
+      grid.add(*rows[i], i == count / 2 ? "median" : "quartile");
+    }
+  }
+  return count;
+}
+
+}  // namespace
+
+void write_stops(const Analysis& analysis, const Style& style, Output& out) {
+  const Table &open = analysis.table("open_calls"), &health = analysis.table("health");
+  Stops stops;
+  std::set<Cell> seen;
+  for (const Row& row : open.rows) {
+    const bool polling = open.at(row, "state").text() == "polling";
+    seen.insert(open.at(row, "rank"));
+    stops.add(open.at(row, "rank"),
+              {cell_text(open, row, "name") + (polling ? " (polling)" : ""),
+               cell_text(open, row, "waiting_for"), cell_text(open, row, "function"),
+               cell_text(open, row, "location")},
+              open.at(row, "open_ns").count());
+  }
+  bool ended_badly = false;
+  for (const Row& row : health.rows) {
+    const std::string& end = health.at(row, "end").text();
+    ended_badly |= !health.at(row, "rank").is_null() && (end == "cut" || end == "abort");
+  }
+  if ((!ended_badly && open.rows.empty()) || !open.unavailable.empty()) return;
+  for (const Row& row : health.rows) {
+    const Cell& rank = health.at(row, "rank");
+    const std::string &end = health.at(row, "end").text(),
+                      code = cell_text(health, row, "exit_code");
+    if (rank.is_null() || (seen.contains(rank) && end != "abort")) continue;
+    const std::string what = end == "cut"     ? "(in no MPI call)"
+                             : end == "abort" ? fmt::format("MPI_Abort, code {}", code)
+                             : end == "exit"  ? fmt::format("(exited with {})", code)
+                                              : "(ran another program)";
+    stops.add(rank, {what, "", "", ""}, std::nullopt);
+  }
+
+  out.write("\n");
+  write_heading(out, style, "Where each rank was", "(at the last moment that its file records)");
+  Grid grid({{"rank", Kind::kText},
+             {"call", Kind::kText},
+             {"for", Kind::kTime},
+             {"waiting for", Kind::kText},
+             {"called by", Kind::kFunction},
+             {"where", Kind::kLocation}});
+  const std::vector<Stop> all = stops.in_order();
+  for (size_t i = 0; i < std::min(all.size(), kMostRows); ++i) {
+    const Stop& stop = all[i];
+    grid.add({ranks_text(stop.ranks), stop.cells[0],
+              stop.longest_ns ? time_text(*stop.longest_ns) : "", stop.cells[1], stop.cells[2],
+              stop.cells[3]});
+  }
+  grid.write(out, style, true);
+  if (all.size() > kMostRows) {
+    out.write(fmt::format("  and {} more: -r open_calls\n", count_text(all.size() - kMostRows)));
+  }
+}
+
+void write_time_split(const Subject& subject, const Table& ranks, const Style& style, Output& out) {
+  const bool has_ranks = subject.run.ranks > 0;
+  const auto has = [&](std::string_view column) {
+    return std::any_of(ranks.rows.begin(), ranks.rows.end(),
+                       [&](const Row& row) { return !ranks.at(row, column).is_null(); });
+  };
+  if (ranks.sum("wall_ns") == 0) return;
+  out.write("\n");
+  write_heading(out, style, has_ranks ? "Time of each rank" : "Time of each process",
+                has_ranks ? "(% of its main thread's wall time, split two ways)"
+                          : "(% of its main thread's wall time)");
+  SplitGrid grid(ranks, has_ranks, style);
+  std::string foot;
+  if (ranks.rows.size() <= kMostRows) {
+    for (const Row& row : ranks.rows) grid.add(row);
+  } else {
+    const bool by_compute = has_ranks && has("compute_ns");
+    const size_t count = add_spread(ranks, by_compute ? "compute_ns" : "wall_ns", grid);
+    foot = fmt::format("Picked from {} by {} time; -r ranks shows all. ",
+                       counted(count, has_ranks ? "rank" : "process"),
+                       by_compute ? "computing" : "wall");
+  }
+  grid.write(out);
+
+  uint64_t mpi_ns = 0, wall_ns = 0, most_ns = 0, measured = 0;
+  std::string busiest;
+  for (const Row& row : ranks.rows) {
+    if (!has_ranks || ranks.at(row, "mpi_ns").is_null()) continue;
+    ++measured;
+    add_to(mpi_ns, ranks.at(row, "mpi_ns").count());
+    add_to(wall_ns, ranks.at(row, "wall_ns").count());
+    if (ranks.at(row, "compute_ns").count() <= most_ns) continue;
+    most_ns = ranks.at(row, "compute_ns").count();
+    busiest = cell_text(ranks, row, "rank");
+  }
+  if (measured > 1 && most_ns > 0) {
+    foot += fmt::format(
+        "MPI took {} of {} ranks' wall time. Rank {} computed longest: {}, against a mean of {}.",
+        share_text(share_of(mpi_ns, wall_ns).share()), count_text(measured), busiest,
+        time_text(most_ns), time_text((wall_ns - mpi_ns) / measured));
+  }
+  if (!foot.empty()) write_paragraph(out, style, "  ", foot);
+}
+
+}  // namespace hpcprof::report

@@ -1,0 +1,72 @@
+#include "tools/report/render/run_list.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "tools/report/read/words.h"
+
+namespace hpcprof::report {
+
+// Without MPI, the program is the last image of the first process: `env` and wrappers exec it.
+std::string command_of(const Run& run) {
+  const Process* main = &run.processes.front();
+  for (const Process& process : run.processes) {
+    if (run.ranks == 0 && process.facts.pid == main->facts.pid) main = &process;
+  }
+  return main->facts.command.empty() ? main->path : main->facts.command;
+}
+
+std::string size_of(const Run& run) {
+  if (run.ranks == 0) return counted(run.processes.size(), "process");
+  const auto size = static_cast<uint64_t>(run.world_size);
+  return (run.ranks < size ? count_text(run.ranks) + " of " : "") + counted(size, "rank");
+}
+
+std::string hosts_of(const Run& run) {
+  std::set<std::string> hosts;
+  for (const Process& process : run.processes) hosts.insert(process.facts.host);
+  if (hosts.size() > 1) return counted(hosts.size(), "host");
+  return hosts.begin()->empty() ? "an unknown host" : *hosts.begin();
+}
+
+std::string ending_of(const Run& run) {
+  const Process* failed = nullptr;
+  bool cut = false;
+  for (const Process& process : run.processes) {
+    if (run.ranks > 0 && !process.mpi) continue;
+    cut |= process.is_cut();
+    if (process.is_cut()) continue;
+    if (process.status->state == format::State::kAbort) {
+      return fmt::format("{} called MPI_Abort", process.label());
+    }
+    const bool exited = process.status->state == format::State::kExit;
+    if (failed == nullptr && exited && process.status->exit_code != 0) failed = &process;
+  }
+  if (cut) return "killed, or still running";
+  if (failed == nullptr) return "ended normally";
+  return fmt::format("{} exited with {}", failed->label(), failed->status->exit_code);
+}
+
+Table list_runs(const std::vector<Run>& runs, const std::vector<size_t>& numbers) {
+  Table table;
+  table.name = "runs";
+  table.title = "Runs (oldest first; --run N picks one)";
+  table.columns = {{"run", Kind::kId, "run"},          {"id", Kind::kText, ""},
+                   {"start_unix_ns", Kind::kTime, ""}, {"started", Kind::kId, "started"},
+                   {"wall_ns", Kind::kTime, "wall"},   {"ranks", Kind::kCount, "ranks"},
+                   {"world_size", Kind::kCount, "of"}, {"processes", Kind::kCount, "files"},
+                   {"end", Kind::kText, "end"},        {"command", Kind::kText, "command"}};
+  for (const size_t number : numbers) {
+    const Run& run = runs[number - 1];
+    const bool mpi = run.ranks > 0, dated = run.processes.front().identified;
+    table.rows.push_back({number, run.id, dated ? Cell(run.start_unix_ns) : Cell(),
+                          dated ? date_text(run.start_unix_ns) : "", run.wall_ns,
+                          mpi ? Cell(run.ranks) : Cell(),
+                          mpi ? Cell(static_cast<uint64_t>(run.world_size)) : Cell(),
+                          run.processes.size(), ending_of(run), command_of(run)});
+  }
+  return table;
+}
+
+}  // namespace hpcprof::report

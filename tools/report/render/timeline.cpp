@@ -1,0 +1,269 @@
+#include "tools/report/render/timeline.h"
+
+#include <fmt/core.h>
+
+#include "tools/report/render/escape.h"
+#include "tools/report/render/flame_chart.h"
+#include "tools/report/render/operation_args.h"
+
+namespace hpcprof::report {
+namespace {
+
+// A thread's slices never overlap on a track: one that would goes to the next lane.
+constexpr size_t kMostLanes = 13;
+constexpr uint64_t kTracksAThread = kMostLanes + 2;
+
+// Viewers keep times as signed 64-bit nanoseconds, and add to them.
+constexpr uint64_t kLatestNs = uint64_t{1} << 61;
+
+template <class Record>
+concept Operation = requires(MessageOrder& order, const Record& record) {
+  order.add(record, Carrier{});
+};
+
+class Timeline {
+ public:
+  Timeline(const Subject& subject, const Process& process, TraceWriter& writer,
+           const std::function<void(const MessageEnd&, uint64_t time_ns)>& take_end)
+      : symbols_(subject.symbols),
+        process_(process),
+        definitions_(read_definitions(process)),
+        communicators_(process, definitions_),
+        time_(process.from_run_time(subject.selection.time)),
+        writer_(writer),
+        charts_(definitions_, symbols_, writer),
+        labels_(definitions_.sites.slots()),
+        order_(process, definitions_, [this, take_end](const MessageEnd& end) {
+          if (end.carrier.mark != 0) take_end(end, arrow_time(end));
+        }) {}
+
+  TimelineTotals run(Progress& progress) {
+    writer_.begin_process(fmt::format("{} on {}: {}", process_.label(), process_.facts.host,
+                                      process_.facts.command.substr(0, 100)));
+    totals_.damage = process_.damage;
+    totals_.damage.unreadable_chunks += read_events(process_, progress, *this);
+    order_.finish();
+    for (uint32_t slot = 0; slot < threads_.slots(); ++slot) {
+      end_call(threads_.at(slot));
+      charts_.finish(threads_.at(slot).chart);
+    }
+    for (const format::OpenCall& call : process_.open_calls) add_open_call(call);
+    totals_.slices = writer_.slices();
+    return totals_;
+  }
+
+  const MessageOrder& order() const { return order_; }
+
+  void operator()(const EventsChunk& chunk) {
+    enter_thread(chunk.thread);
+    order_.add(chunk);
+  }
+
+  void operator()(const LostEvents& /*lost*/) {
+    ++losses_;
+    order_.stop(std::nullopt);
+  }
+
+  void operator()(const format::Gap& /*gap*/) { order_.stop(thread_->carrier.thread); }
+  void operator()(const format::Unlisted& /*call*/) { end_call(*thread_); }
+
+  void operator()(const format::Call& call) {
+    end_call(*thread_);
+    const Interval span{call.begin_ns, call.end_ns};
+    thread_->carrier.span = span;
+    thread_->last_call_end_ns = call.end_ns;
+    thread_->site = definitions_.sites.slot_of(call.site);
+    if (!time_.touches(span)) return;
+    thread_->carrier.mark = place(shown(span));
+    if (thread_->carrier.mark == 0) mark(span, thread_->site, " (overlapping)", "");
+  }
+
+  template <Operation Record>
+  void operator()(const Record& operation) {
+    order_.add(operation, thread_->carrier);
+    if (thread_->carrier.mark == 0) return;
+    if (std::is_same_v<Record, format::Send>) ++totals_.sends;
+    if (!writer_.is_counting()) thread_->operations.add(operation, communicators_);
+  }
+
+  void operator()(const format::Summary& summary) {
+    const Interval span{summary.begin_ns, summary.end_ns};
+    if (summary.calls == 0 || !time_.touches(span)) return;
+    const uint32_t site = definitions_.sites.slot_of(summary.site);
+    const std::string args =
+        fmt::format(R"(,"calls":{},"total_ns":{},"min_ns":{},"max_ns":{},"spread_over_ns":{})",
+                    summary.calls, summary.total_ns, summary.min_ns, summary.max_ns, span.length());
+    if (summary.polls) {
+      add_slice(span, site, " (empty polls)", args);
+    } else {
+      mark(span, site, " (not listed)", args);
+    }
+  }
+
+  void operator()(const format::Sample& sample) {
+    const uint64_t period_ns = process_.facts.period_ns;
+    const Interval span{minus(sample.time_ns, times(sample.periods, period_ns)), sample.time_ns};
+    if (!time_.holds(sample.time_ns) || period_ns == 0) return;
+    if (thread_->chart.track == 0) thread_->chart.track = add_track(" samples", kMostLanes + 1);
+    charts_.add(thread_->chart, sample.frame, shown(span), period_ns / 2);
+  }
+
+  template <class Record>
+  void operator()(const Record& /*other*/) {}
+
+ private:
+  struct Lane {
+    Track track;
+    uint64_t end_ns;
+  };
+
+  struct Thread {
+    std::vector<Lane> lanes;
+    Track marks = 0;
+    FlameCharts::Chart chart;
+    Carrier
+        carrier;  // The call whose operations are coming. Its `mark` is its track, if it has one.
+    uint32_t site = 0;
+    OperationArgs operations;
+    uint64_t last_call_end_ns = 0, losses = 0;
+  };
+
+  struct Label {
+    std::string name, args;
+  };
+
+  void enter_thread(uint32_t id) {
+    thread_ = &threads_.obtain(id);
+    if (thread_->losses != losses_) end_call(*thread_);
+    thread_->losses = losses_;
+    thread_->carrier.thread = id;
+  }
+
+  // From the process's clock to the trace's.
+  Interval shown(Interval span) const {
+    span = time_.clip(span);
+    const uint64_t begin_ns = std::min(narrow(span.begin_ns - process_.origin_ns), kLatestNs);
+    return {begin_ns, std::clamp(narrow(span.end_ns - process_.origin_ns), begin_ns, kLatestNs)};
+  }
+
+  // An arrow leaves as its send begins and lands as its receive ends, just inside each slice.
+  uint64_t arrow_time(const MessageEnd& end) const {
+    const Interval span = shown(end.carrier.span.value_or(Interval{}));
+    if (span.length() < 2) return span.begin_ns;
+    return end.channel.side == Side::kSend ? span.begin_ns + 1 : span.end_ns - 1;
+  }
+
+  Track add_track(std::string_view suffix, uint64_t position) {
+    const uint32_t id = thread_->carrier.thread;
+    const auto named = process_.threads.find(id);
+    std::string name = id == format::kMainThread ? "main thread" : fmt::format("thread {}", id);
+    if (id != format::kMainThread && named != process_.threads.end()) {
+      name += fmt::format(" ({})", named->second.name);
+    }
+    return writer_.add_track(name.append(suffix), id * kTracksAThread + position);
+  }
+
+  // The track on which `span` fits, or 0. An empty slice still takes a nanosecond, so that an arrow
+  // cannot take the next slice for it.
+  Track place(Interval span) {
+    std::vector<Lane>& lanes = thread_->lanes;
+    auto lane = std::find_if(lanes.begin(), lanes.end(),
+                             [&](const Lane& l) { return l.end_ns <= span.begin_ns; });
+    if (lane == lanes.end()) {
+      if (lanes.size() == kMostLanes) return 0;
+      lane = lanes.insert(lane, {add_track(lanes.empty() ? "" : " overlapping", lanes.size()), 0});
+    }
+    lane->end_ns = std::max(span.end_ns, span.begin_ns + 1);
+    return lane->track;
+  }
+
+  const Label& label_of(uint32_t slot) {
+    Label& label = labels_[slot];
+    if (!label.name.empty() || writer_.is_counting()) return label;
+    const format::Site& site = definitions_.sites.at(slot);
+    const Place& place = symbols_.place_of_site(definitions_, site.id);
+    label = {json_string(site.name),
+             "\"function\":" + json_string(symbols_.function(place.functions.back()).name)};
+    if (!place.line.empty()) label.args += ",\"location\":" + json_string(place.line);
+    return label;
+  }
+
+  std::string name_of(uint32_t site, std::string_view suffix) const {
+    if (writer_.is_counting()) return "";
+    return json_string(std::string(definitions_.sites.at(site).name).append(suffix));
+  }
+
+  void add_slice(Interval span, uint32_t site, std::string_view suffix, const std::string& args) {
+    end_call(*thread_);
+    const Track track = place(shown(span));
+    if (track == 0) return mark(span, site, suffix, args);
+    writer_.slice(track, shown(span), "mpi", name_of(site, suffix), label_of(site).args + args);
+  }
+
+  void mark(Interval span, uint32_t site, std::string_view suffix, const std::string& args) {
+    if (thread_->marks == 0) thread_->marks = add_track(" totals", kMostLanes);
+    writer_.instant(thread_->marks, shown(span).end_ns, name_of(site, suffix),
+                    label_of(site).args + args);
+  }
+
+  // A call's slice is written once all its operations are known.
+  void end_call(Thread& thread) {
+    if (thread.carrier.mark != 0 && thread.carrier.span) {
+      const Label& label = label_of(thread.site);
+      thread.operations.move_to(args_.assign(label.args));
+      writer_.slice(thread.carrier.mark, shown(*thread.carrier.span), "mpi", label.name, args_);
+    }
+    thread.carrier = {thread.carrier.thread, std::nullopt, 0};
+  }
+
+  void add_open_call(const format::OpenCall& call) {
+    enter_thread(call.thread);
+    const Interval span{call.begin_ns, std::max(call.begin_ns, process_.status->time_ns)};
+    if (thread_->last_call_end_ns > call.begin_ns || !time_.touches(span)) return;
+    if (call.polling || process_.windows.empty()) return;  // Its polls have their own slices.
+    std::string args;
+    if (call.peers.size() == 1 && call.peers[0] >= 0)
+      args += fmt::format(",\"peer\":{}", call.peers[0]);
+    if (call.tags.size() == 1 && call.tags[0] >= 0)
+      args += fmt::format(",\"tag\":{}", call.tags[0]);
+    add_slice(span, definitions_.sites.slot_of(call.site), " (unfinished)", args);
+  }
+
+  const Symbols& symbols_;
+  const Process& process_;
+  const Definitions definitions_;
+  const OperationArgs::Communicators communicators_;
+  const Interval time_;
+  TraceWriter& writer_;
+  FlameCharts charts_;
+  std::vector<Label> labels_;  // By the site's slot.
+  MessageOrder order_;
+  IdTable<Thread> threads_;
+  Thread* thread_ = nullptr;
+  std::string args_;
+  uint64_t losses_ = 0;
+  TimelineTotals totals_;
+};
+
+}  // namespace
+
+TimelineTotals survey_timeline(const Subject& subject, const Process& process, MessageEnds& ends,
+                               Progress& progress) {
+  TraceWriter counter(nullptr, false);
+  Timeline timeline(subject, process, counter,
+                    [&](const MessageEnd& end, uint64_t /*time_ns*/) { ends.add(end); });
+  TimelineTotals totals = timeline.run(progress);
+  ends.keep_certain(timeline.order());
+  return totals;
+}
+
+void write_timeline(const Subject& subject, const Process& process, const Pairing& pairing,
+                    TraceWriter& writer, Progress& progress) {
+  Timeline(subject, process, writer, [&](const MessageEnd& end, uint64_t time_ns) {
+    if (const std::optional<uint64_t> number = pairing.number_of(end)) {
+      writer.arrow_end(end.carrier.mark, time_ns, *number, end.channel.side == Side::kSend);
+    }
+  }).run(progress);
+}
+
+}  // namespace hpcprof::report

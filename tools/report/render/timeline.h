@@ -1,0 +1,22 @@
+// One process's events as tracks of slices.
+#pragma once
+
+#include "tools/report/analyse/table_builder.h"
+#include "tools/report/read/pairing.h"
+#include "tools/report/render/trace_writer.h"
+
+namespace hpcprof::report {
+
+struct TimelineTotals {
+  uint64_t slices = 0, sends = 0;
+  Damage damage;
+};
+
+// Lays the timeline out without writing it, and notes in `ends` those that have a slice.
+TimelineTotals survey_timeline(const Subject& subject, const Process& process, MessageEnds& ends,
+                               Progress& progress);
+
+void write_timeline(const Subject& subject, const Process& process, const Pairing& pairing,
+                    TraceWriter& writer, Progress& progress);
+
+}  // namespace hpcprof::report
