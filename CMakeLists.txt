@@ -24,5 +24,8 @@ endif()
 
 if(BUILD_TESTING)
   enable_testing()
+  include(cmake/Programs.cmake)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
   add_subdirectory(tests)
 endif()

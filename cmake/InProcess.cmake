@@ -19,18 +19,25 @@ function(hpcprof_private_library name)
   install(TARGETS ${name} LIBRARY DESTINATION lib/hpcprof)
 endfunction()
 
-# A backend needs only mpi.h. -DMPI_openmpi_INCLUDE_DIRS=... or -DMPI_mpich_INCLUDE_DIRS=... names
-# its directory where pkg-config does not know it.
-set(HPCPROF_MPI_ABIS "")
+# A backend needs only mpi.h. Where pkg-config does not know an MPI, name that file's directory with
+# -DHPCPROF_OPENMPI_INCLUDE=DIR or -DHPCPROF_MPICH_INCLUDE=DIR.
+set(HPCPROF_BACKENDS "")
+set(HPCPROF_MPI_ABIS "")  # Those that programs can be linked with.
 foreach(pair "openmpi;ompi-c" "mpich;mpich")
   list(GET pair 0 abi)
   list(GET pair 1 package)
-  if(NOT MPI_${abi}_INCLUDE_DIRS)
-    pkg_check_modules(MPI_${abi} QUIET ${package})
+  string(TOUPPER HPCPROF_${abi}_INCLUDE given)
+  if(${given})
+    set(MPI_${abi}_INCLUDE_DIRS ${${given}})
+    list(APPEND HPCPROF_BACKENDS ${abi})
+    continue()
   endif()
-  if(MPI_${abi}_INCLUDE_DIRS OR MPI_${abi}_FOUND)
+  pkg_check_modules(MPI_${abi} QUIET ${package})
+  if(MPI_${abi}_FOUND)
+    list(APPEND HPCPROF_BACKENDS ${abi})
     list(APPEND HPCPROF_MPI_ABIS ${abi})
   else()
-    message(STATUS "Left out: the backend for ${abi}, because pkg-config has no ${package}")
+    message(STATUS "Left out: the ${abi} backend, because pkg-config has no ${package} and "
+                   "${given} is not set")
   endif()
 endforeach()

@@ -12,3 +12,7 @@ function(hpcprof_unit_tests name)
 endfunction()
 
 add_subdirectory(report)
+add_subdirectory(unit)
+if(NOT HPCPROF_SANITIZE)
+  add_subdirectory(jobs)
+endif()

@@ -3,7 +3,7 @@ hpcprof_in_process_library(hpcprof_mpi STATIC loader.cpp)
 target_link_libraries(hpcprof_mpi PUBLIC hpcprof_writer)
 
 # One backend an ABI, from the same source. It links no MPI library.
-foreach(abi IN LISTS HPCPROF_MPI_ABIS)
+foreach(abi IN LISTS HPCPROF_BACKENDS)
   hpcprof_in_process_library(hpcprof-mpi-${abi} MODULE
     call_sites.cpp
     completion.cpp

@@ -1,0 +1,2 @@
+hpcprof_mpi_program(call_cost call_cost.c)
+hpcprof_fortran_program(call_cost_fortran call_cost.F90)

@@ -1,0 +1,1 @@
+hpcprof_mpi_program(halo halo.c)

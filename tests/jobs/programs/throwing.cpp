@@ -1,0 +1,43 @@
+// An error handler leaves MPI calls by throwing, and a destructor calls MPI after main.
+
+#include <mpi.h>
+
+#include <stdexcept>
+
+namespace {
+
+struct Session {
+  Session() { MPI_Init(nullptr, nullptr); }
+  ~Session() { MPI_Finalize(); }
+} session;
+
+[[gnu::noinline]] void barrier_from_depth(int depth) {
+  volatile char frame[256];
+  for (volatile char& byte : frame) byte = 0;
+  if (depth > 0) {
+    barrier_from_depth(depth - 1);
+  } else {
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  frame[0] = 1;
+}
+
+void throw_error(MPI_Comm* comm, int* code, ...) { throw std::runtime_error("bad"); }
+
+}  // namespace
+
+int main() {
+  MPI_Errhandler handler{};
+  MPI_Comm_create_errhandler(throw_error, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  int caught = 0;
+  for (int depth = 0; depth < 5; ++depth) {
+    try {
+      MPI_Send(&caught, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
+    } catch (const std::runtime_error&) {
+      ++caught;
+    }
+    barrier_from_depth(depth);
+  }
+  return caught == 5 ? 0 : 1;
+}

@@ -1,0 +1,75 @@
+"""The options that record less, and that must never change a total."""
+
+from pytest import approx
+
+from jobs import (PROCESS, REPORT, RUN, arrows, calls, messages, notices, record_files, row, run,
+                  scenario, seconds_in, slices, table, trace)
+
+
+def test_threshold_lists_only_long_calls():
+    run(RUN, "--threshold", "200ms", *scenario("one_slow_round"))
+    assert calls()["MPI_Send"] == (202, 2 * (100 * 4 + 36), 0)
+    assert messages() == {(0, 1): (101, 436), (1, 0): (101, 436)}
+    events = trace()
+    assert slices(events, "MPI_Send") == []
+    assert min(wait["dur"] for wait in slices(events, "MPI_Wait")) >= 200_000
+
+
+def test_threshold_keeps_the_file_small():
+    run(RUN, "--threshold", "10ms", *scenario("ring", 1_000_000, ranks=1))
+    assert calls()["MPI_Irecv"] == (1_000_000, 0, 8_000_000)
+    assert record_files()[0].stat().st_size < 100_000
+
+
+def test_past_max_size_totals_stay_exact():
+    run(RUN, "--max-size", "256K", *scenario("ring", 1_000_000, ranks=1))
+    assert 128 << 10 < record_files()[0].stat().st_size <= 256 << 10
+    assert calls()["MPI_Send"] == (1_000_000, 8_000_000, 0)
+    assert calls()["MPI_Irecv"] == (1_000_000, 0, 8_000_000)
+    assert messages() == {(0, 0): (1_000_000, 8_000_000)}
+    assert "--max-size" in notices()
+
+
+def test_twenty_million_empty_polls_make_a_small_file():
+    run(RUN, *scenario("poll_in_vain", 20_000_000, ranks=1))
+    assert calls()["MPI_Iprobe"] == (20_000_000, 0, 0)
+    assert record_files()[0].stat().st_size < 100_000
+
+
+def test_pcontrol_opens_and_closes_the_window(mpi):
+    run(RUN, "--capture-range", "pcontrol", *scenario("steered", mpi=mpi))
+    assert calls()["MPI_Send"] == (50, 2 * (20 * 8 + 5 * 16), 0)
+    assert "MPI_Init_thread" not in calls()
+    assert seconds_in("before_window") == 0
+    assert seconds_in("in_window") == approx(0.4, rel=0.2)
+    assert len(arrows(trace())) == 50
+
+
+def test_pcontrol_means_nothing_unless_asked():
+    run(RUN, *scenario("steered"))
+    assert calls()["MPI_Send"][0] == 2 * (10 + 20 + 7 + 5)
+
+
+def test_delay_and_duration():
+    run(RUN, "--delay", "0.6", "--duration", "300ms", PROCESS, "by_the_clock")
+    assert seconds_in("first_part") == 0
+    assert 0 < seconds_in("second_part") < 0.5
+    assert table("threads")[0]["wall_ns"] == approx(0.3e9, rel=0.3)
+
+
+def test_ranks(mpi):
+    run(RUN, "--ranks", "1,3", *scenario("ring", 10, ranks=4, mpi=mpi))
+    assert sorted(process["rank"] for process in table("health")) == [1, 3]
+    assert messages() == {(1, 2): (10, 80), (3, 0): (10, 80)}
+    assert "2 of 4" in run(REPORT).stdout
+
+
+def test_ranks_where_only_mpi_init_tells_the_rank():
+    run(RUN, "--ranks", "5", scenario("ring", 10, mpi="mpich")[3], "ring", 10)
+    assert record_files() == []
+
+
+def test_without_mpi_tracing_ranks_are_still_known():
+    run(RUN, "-t", "none", *scenario("steered"))
+    assert table("mpi") == []
+    assert row(table("health"), rank=1)["samples"] > 0

@@ -1,0 +1,98 @@
+"""Threads, forks, execs and descriptors."""
+
+import re
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from jobs import (LIBRARY, OUT, PROCESS, PROGRAMS, RUN, calls, limited, record_files, row, run,
+                  scenario, seconds_in, table)
+
+
+def test_the_program_sees_only_the_names_that_we_hide():
+    assert re.findall(r"NEEDED\s+(\S+)", run("objdump", "-p", LIBRARY).stdout) == ["libc.so.6"]
+    script = """if True:
+        import ctypes
+        everything = ctypes.CDLL(None)
+        print([hasattr(everything, name) for name in
+               ["MPI_Send", "ZSTD_compress2", "_Unwind_Backtrace", "_Znwm", "hpcprof_start"]])
+    """
+    assert run(RUN, "/usr/bin/python3", "-c", script).stdout == f"{[True] + [False] * 4}\n"
+
+
+def test_short_processes_leave_no_file():
+    assert run(RUN, "sh", "-c", "cat; exit 37", stdin="through", status=37).stdout == "through"
+    assert len(record_files()) == 0 or all(p["wall_ns"] >= 1e8 for p in table("health"))
+
+
+def test_a_fork_writes_no_record_twice(mpi):
+    run(RUN, *scenario("forks", ranks=1, mpi=mpi))
+    assert calls()["MPI_Allreduce"] == (200, 800, 800)
+    ends = [(p["rank"], p["end"]) for p in table("health") if "forks" in p["command"]]
+    assert sorted(ends, key=str) == [(0, "exit"), (None, "exec"), (None, "exit")]
+    assert seconds_in("in_window") == approx(0.3, rel=0.25)
+
+
+def test_a_large_process_forks_while_sampled_fast(sampler):
+    done = run(RUN, "--sampler", sampler, "-F", 1000, PROCESS, "fork_when_large")
+    assert done.stdout.startswith("ms_per_fork")
+
+
+def test_recording_goes_on_after_a_failed_exec_and_through_a_real_one():
+    run(RUN, PROCESS, "fail_then_exec", PROCESS)
+    first, second = row(table("health"), end="exec"), row(table("health"), end="exit")
+    assert first["pid"] == second["pid"]
+    assert seconds_in("first_part") == approx(0.6, rel=0.2)
+
+
+def test_chdir_and_clearenv():
+    run(PROCESS, "wander", LD_PRELOAD=LIBRARY, HPCPROF_OUTPUT=OUT)
+    assert seconds_in("first_part") == approx(0.3, rel=0.2)
+
+
+def test_the_process_ends_with_its_last_thread():
+    run(RUN, PROCESS, "main_leaves_first")
+    assert table("health")[0]["end"] == "exit"
+    assert seconds_in("first_part") == approx(0.2, rel=0.25)
+
+
+@pytest.mark.parametrize("refused", ["nothing", "perf", "close_range", "close_range,unshare"])
+@pytest.mark.parametrize("name", ["reuse_descriptors", "without_standard_descriptors"])
+def test_descriptors_are_all_the_programs(name, refused):
+    run(PROGRAMS / "refuse", refused, RUN, PROCESS, name, PROCESS)
+    assert [Path(f"own.{fd}").read_text() for fd in range(41)] == ["mine"] * 41
+    assert row(table("health"), end="exit")["dropped"] == 0
+    assert seconds_in("second_part") == approx(0.7, rel=0.2)
+
+
+def test_twenty_thousand_short_threads():
+    peak_kib = int(run(*limited("-n 256", RUN, PROCESS, "short_threads", 20000)).stdout)
+    assert peak_kib < 20000 * 4  # Less than a page is kept for each.
+    assert seconds_in("first_part") == approx(0.2, rel=0.25)
+    assert len(table("threads")) >= 1
+
+
+@pytest.mark.parametrize("limits", ["-l 64", "-n 256"])
+def test_a_thousand_live_threads(limits):
+    run(*limited(limits, RUN, PROCESS, "live_threads"))
+    assert seconds_in("first_part") == approx(0.2, rel=0.25)
+    assert table("health")[0]["end"] == "exit"
+
+
+def test_threads_without_a_ticker_are_counted():
+    run(*limited("-n 64 -i 0", RUN, PROCESS, "live_threads"))
+    (count,) = re.findall(r"([\d,]+) threads were not sampled", str(table("health")[0]["notices"]))
+    assert 1001 - 64 <= int(count.replace(",", "")) <= 1001 - 32
+
+
+def test_a_process_can_enter_a_user_namespace():
+    if run(PROCESS, "enter_namespace", status=None).returncode != 0:
+        pytest.skip("this machine allows no user namespaces")
+    run(RUN, PROCESS, "enter_namespace")
+    assert seconds_in("first_part") + seconds_in("second_part") == approx(0.35, rel=0.25)
+
+
+def test_a_program_built_with_address_sanitizer():
+    run(RUN, PROGRAMS / "sanitized_program", "workers")
+    assert seconds_in("first_part") == approx(0.2, rel=0.25)

@@ -1,0 +1,71 @@
+"""Debian's LAMMPS, hpcc and GROMACS give the same results profiled as not."""
+
+import re
+import shutil
+from collections import defaultdict
+from pathlib import Path
+
+from jobs import (LIBRARY, REPORT, RUN, arrows, calls, messages, mpirun, run, slices, table, trace)
+
+
+def share_of_complete_stacks():
+    health = table("health")
+    return (sum(p["complete_stacks"] * p["samples"] for p in health)
+            / sum(p["samples"] for p in health))
+
+
+def assert_slices_nest(events):
+    tracks = defaultdict(list)
+    for event in events:
+        if event["ph"] == "X":
+            tracks[event["pid"], event["tid"]].append((event["ts"], -event["dur"]))
+    for spans in tracks.values():
+        ends = []
+        for begin, negated in sorted(spans):
+            ends = [end for end in ends if end > begin]
+            assert not ends or begin - negated <= ends[-1]
+            ends.append(begin - negated)
+
+
+def test_lammps():
+    job = [*mpirun(4), "lmp", "-log", "none", "-in", "/usr/share/lammps/examples/melt/in.melt"]
+    plain, profiled = run(*job), run(*job, LD_PRELOAD=LIBRARY)
+    thermo = re.compile(r"Step .*Loop time", re.DOTALL)
+    assert thermo.search(profiled.stdout)[0] == thermo.search(plain.stdout)[0]
+    assert "PairLJCut::compute" in run(REPORT).stdout
+    assert share_of_complete_stacks() >= 0.98
+    events = trace()
+    assert_slices_nest(events)
+    assert len(slices(events, "MPI_Send")) == calls()["MPI_Send"][0]
+    assert len(arrows(events)) == sum(count for count, _ in messages().values())
+
+
+def test_hpcc():
+    def residuals(*profiler):
+        Path("hpccoutf.txt").unlink(missing_ok=True)
+        run(*profiler, *mpirun(2), "hpcc")
+        summary = Path("hpccoutf.txt").read_text()
+        return re.findall(r"^(?:Success|HPL_[RAXB]norm\w+|MPIRandomAccess_Errors)=.*", summary,
+                          re.MULTILINE)
+
+    settings = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
+    settings = re.sub(r"^\d+( +Ps)", r"1\1", settings, flags=re.MULTILINE)
+    Path("hpccinf.txt").write_text(re.sub(r"^\d+( +Ns)", r"400\1", settings, flags=re.MULTILINE))
+    plain = residuals()
+    assert "Success=1" in plain and len(plain) > 4
+    assert residuals(RUN) == plain
+    assert calls()["MPI_Bcast"][0] > 0
+
+
+def test_gromacs():
+    shutil.copy("/usr/share/gromacs/top/spc216.gro", "conf.gro")
+    Path("topol.top").write_text('#include "oplsaa.ff/forcefield.itp"\n'
+                                 '#include "oplsaa.ff/spc.itp"\n'
+                                 "[ system ]\nwater\n[ molecules ]\nSOL 216\n")
+    Path("grompp.mdp").write_text("nsteps=500\ndt=0.001\ncoulombtype=pme\nrcoulomb=0.7\nrvdw=0.7\n")
+    run("gmx", "grompp")
+    job = [*mpirun(2), "gmx_mpi", "mdrun", "-reprod", "-ntomp", 1, "-c"]
+    run(*job, "plain.gro")
+    run(RUN, *job, "profiled.gro")
+    assert Path("profiled.gro").read_text() == Path("plain.gro").read_text()
+    assert calls()["MPI_Sendrecv"][0] > 500
