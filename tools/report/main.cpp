@@ -166,7 +166,6 @@ void write_tables(const Options& options, Analysis& analysis, Output& out) {
 }
 
 void report(const Options& options, Progress& progress) {
-  check_output_path(options.output);
   const Catalogue catalogue = await_runs(options, progress);
   const Run& run = require_run(options, catalogue);
   FileOutput out(options.output);
@@ -209,6 +208,7 @@ void report(const Options& options, Progress& progress) {
 int run_command(int argc, const char* const* argv) {
   try {
     const Options options = parse_options(argc, argv);
+    check_output_path(options.output, options.inputs);
     if (!options.answer.empty()) {
       FileOutput out("-");
       out.write(options.answer);

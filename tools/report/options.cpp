@@ -52,6 +52,13 @@ uint64_t time_of(std::string_view option, const std::string& typed) {
                  "a time such as 1.5s or 20ms");
 }
 
+// An option's name and value, without the list of those that it excludes.
+class HelpFormatter : public CLI::Formatter {
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_expected_min() > 0 ? " " + option->get_type_name() : "";
+  }
+};
+
 std::string footer() {
   std::string text = "Tables:\n";
   for (const TableKind* kind : table_kinds()) {
@@ -132,7 +139,8 @@ Options parse_options(int argc, const char* const* argv) {
   Options options;
   CLI::App app("Reports on runs that hpcprof recorded: by default, an overview of the newest.",
                "hpcprof-report");
-  app.allow_extras()->footer(footer())->get_formatter()->column_width(28);
+  app.allow_extras()->footer(footer())->formatter(std::make_shared<HelpFormatter>());
+  app.get_formatter()->column_width(24);
   declare(app, options);
   try {
     app.parse(argc, argv);

@@ -36,7 +36,7 @@ MessageOrder::MessageOrder(const Process& process, const Definitions& definition
 
 Channel MessageOrder::channel_of(Side side, uint32_t comm, int32_t peer, int32_t tag) const {
   const int32_t self = process_.mpi->rank;
-  const bool sends = side == Side::kSend;
+  const bool sends = side == Side::kSender;
   return {side, definitions_.communicators[comm].key, sends ? self : peer, sends ? peer : self,
           tag};
 }
@@ -54,7 +54,7 @@ bool MessageOrder::admit(const Carrier& carrier) {
 
 void MessageOrder::add(const format::Send& send, const Carrier& carrier) {
   if (!admit(carrier)) return;
-  const Operation operation{channel_of(Side::kSend, send.comm, send.peer, send.tag), carrier,
+  const Operation operation{channel_of(Side::kSender, send.comm, send.peer, send.tag), carrier,
                             carrier};
   send.pending ? open(send.id, operation) : enqueue(send.id, operation);
 }
@@ -62,12 +62,12 @@ void MessageOrder::add(const format::Send& send, const Carrier& carrier) {
 void MessageOrder::add(const format::Post& post, const Carrier& carrier) {
   if (!admit(carrier)) return;
   open(post.id,
-       {channel_of(Side::kReceive, post.comm, post.peer, post.tag), carrier, std::nullopt});
+       {channel_of(Side::kReceiver, post.comm, post.peer, post.tag), carrier, std::nullopt});
 }
 
 void MessageOrder::add(const format::Receive& receive, const Carrier& carrier) {
   if (!admit(carrier)) return;
-  const Channel channel = channel_of(Side::kReceive, receive.comm, receive.peer, receive.tag);
+  const Channel channel = channel_of(Side::kReceiver, receive.comm, receive.peer, receive.tag);
   if (receive.posted) {
     end(receive.id, {format::Outcome::kDone, channel, carrier});
   } else {

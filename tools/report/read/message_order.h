@@ -15,11 +15,11 @@
 
 namespace hpcprof::report {
 
-enum class Side { kSend, kReceive };
+enum class Side { kSender, kReceiver };
 
 // One side's view of a channel. In a posted receive, `from` and `tag` may be kAny.
 struct Channel {
-  Side side = Side::kSend;
+  Side side = Side::kSender;
   uint64_t key = 0;  // The communicator's.
   int32_t from = 0, to = 0, tag = 0;
 

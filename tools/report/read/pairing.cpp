@@ -24,7 +24,7 @@ void Pairing::add(MessageEnds ends) {
     ends_.ranges_ += ranges.size();
     for (Range& range : ranges) {
       range.first_number = next_number_;
-      if (channel.side == Side::kSend) next_number_ += range.end - range.begin;
+      if (channel.side == Side::kSender) next_number_ += range.end - range.begin;
     }
     ends_.channels_[channel] = std::move(ranges);
   }
@@ -40,8 +40,8 @@ const Pairing::Range* Pairing::find(Channel channel, Side side, uint64_t ordinal
 }
 
 std::optional<uint64_t> Pairing::number_of(const MessageEnd& end) const {
-  const Range* const sent = find(end.channel, Side::kSend, end.ordinal);
-  if (sent == nullptr || find(end.channel, Side::kReceive, end.ordinal) == nullptr) {
+  const Range* const sent = find(end.channel, Side::kSender, end.ordinal);
+  if (sent == nullptr || find(end.channel, Side::kReceiver, end.ordinal) == nullptr) {
     return std::nullopt;
   }
   return sent->first_number + (end.ordinal - sent->begin);
@@ -50,9 +50,9 @@ std::optional<uint64_t> Pairing::number_of(const MessageEnd& end) const {
 uint64_t Pairing::pairs() const {
   uint64_t count = 0;
   for (const auto& [channel, sends] : ends_.channels_) {
-    if (channel.side != Side::kSend) break;
+    if (channel.side != Side::kSender) break;
     Channel other = channel;
-    other.side = Side::kReceive;
+    other.side = Side::kReceiver;
     const auto receives = ends_.channels_.find(other);
     if (receives == ends_.channels_.end()) continue;
     auto send = sends.begin(), receive = receives->second.begin();

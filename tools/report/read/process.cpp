@@ -88,6 +88,7 @@ class OutlineBuilder {
     process_.over_limit |= budget_.exceeded() || open_calls_budget_.exceeded();
     if (!process_.facts.windowed) {
       process_.windows = {Interval{}};
+      process_.recorded_before_ns = {0};
       return;
     }
     std::stable_sort(switches_.begin(), switches_.end(),
@@ -97,6 +98,11 @@ class OutlineBuilder {
       if (change.open && !open) process_.windows.push_back({change.time_ns, kMost});
       if (!change.open && open) process_.windows.back().end_ns = change.time_ns;
       open = change.open;
+    }
+    uint64_t total = 0;
+    for (const Interval window : process_.windows) {
+      process_.recorded_before_ns.push_back(total);
+      add_to(total, window.length());
     }
   }
 
@@ -175,13 +181,14 @@ std::string Process::unavailable(std::string_view source) const {
 }
 
 uint64_t Process::recorded_ns(Interval interval) const {
-  uint64_t total = 0;
-  auto window = std::partition_point(windows.begin(), windows.end(),
-                                     [&](Interval w) { return w.end_ns <= interval.begin_ns; });
-  for (; window != windows.end() && window->begin_ns < interval.end_ns; ++window) {
-    add_to(total, window->clip(interval).length());
-  }
-  return total;
+  const auto up_to = [&](uint64_t time_ns) -> uint64_t {
+    const auto after = std::partition_point(windows.begin(), windows.end(),
+                                            [&](Interval w) { return w.begin_ns < time_ns; });
+    if (after == windows.begin()) return 0;
+    return recorded_before_ns[static_cast<size_t>(after - windows.begin()) - 1] +
+           after[-1].clip({0, time_ns}).length();
+  };
+  return minus(up_to(interval.end_ns), up_to(interval.begin_ns));
 }
 
 Interval Process::from_run_time(Interval interval) const {

@@ -26,7 +26,8 @@ struct Process {
   std::optional<format::Rank> mpi;
   std::string sampler;
   std::map<uint32_t, format::Thread> threads;
-  std::vector<Interval> windows;  // When recording was on: in order, and apart.
+  std::vector<Interval> windows;             // When recording was on: in order, and apart.
+  std::vector<uint64_t> recorded_before_ns;  // By window.
   std::vector<format::Notice> notices;
 
   std::optional<format::Status> status;  // The last one.

@@ -191,7 +191,7 @@ void Symbols::name_places(const std::string& path, const Resolutions& known, Bin
       continue;
     }
     if (found != known.end()) {
-      place.line = found->second.line;
+      place.line = found->second.line.substr(0, kMaxTextBytes);
       for (const SourceFunction& function : found->second.functions) {
         place.functions.push_back(intern({function.name, module, function.location}));
       }
@@ -204,6 +204,8 @@ void Symbols::name_places(const std::string& path, const Resolutions& known, Bin
 }
 
 FunctionId Symbols::intern(Function function) {
+  clip(function.name, kMaxTextBytes);
+  clip(function.location, kMaxTextBytes);
   const auto [entry, is_new] =
       ids_.try_emplace(std::move(function), static_cast<FunctionId>(functions_.size()));
   if (is_new) functions_.push_back(&entry->first);

@@ -65,6 +65,7 @@ std::string shortened(const std::string& text, size_t width) {
 std::string shortened_function(std::string name, size_t width) {
   if (width_of(name) > width) name = without_parameters(name);
   if (width_of(name) > width) name = without_template_arguments(name);
+  name = shortened(name, 8 * width);
   const size_t indent = std::min(name.find_first_not_of(' '), name.size());
   while (width_of(name) > width) {  // Outer scopes go before the class does.
     const size_t scope = name.find("::");

@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -17,13 +18,17 @@
 
 namespace hpcprof::report {
 
-void check_output_path(const std::string& path) {
+void check_output_path(const std::string& path, const std::vector<std::string>& inputs) {
   if (path == "-") return;
   std::error_code error;
   const std::string target = std::filesystem::canonical(path, error);
   InputFile existing(path);
   format::FileHeader header;
-  if (path.ends_with(format::kFileExtension) || target.ends_with(format::kFileExtension) ||
+  const bool is_input = std::any_of(inputs.begin(), inputs.end(), [&](const std::string& input) {
+    return existing.is_open() && std::filesystem::equivalent(input, path, error);
+  });
+  if (is_input || path.ends_with(format::kFileExtension) ||
+      target.ends_with(format::kFileExtension) ||
       (existing.is_open() && existing.read(0, &header, sizeof header) &&
        header.magic == format::FileHeader{}.magic)) {
     throw Failure(fmt::format(
@@ -33,7 +38,6 @@ void check_output_path(const std::string& path) {
 }
 
 FileOutput::FileOutput(const std::string& path) : name_(path == "-" ? "standard output" : path) {
-  check_output_path(path);
   const int descriptor = path == "-"
                              ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
                              : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);

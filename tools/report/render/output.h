@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 struct gzFile_s;
 
@@ -17,7 +18,7 @@ class Output {
 // Every member throws a Failure if the file cannot be written.
 class FileOutput : public Output {
  public:
-  // "-" is standard output. A name that ends in .gz is compressed. A record file is refused.
+  // "-" is standard output. A name that ends in .gz is compressed.
   explicit FileOutput(const std::string& path);
   FileOutput(const FileOutput&) = delete;
   FileOutput& operator=(const FileOutput&) = delete;
@@ -34,7 +35,7 @@ class FileOutput : public Output {
 };
 
 // Throws a Failure if writing to `path` would overwrite a recording or pass for one.
-void check_output_path(const std::string& path);
+void check_output_path(const std::string& path, const std::vector<std::string>& inputs);
 
 // One line on standard error.
 void print_notice(std::string_view text);

@@ -77,14 +77,15 @@ void write_run(const Subject& subject, const Table& health, const Style& style, 
   const Process& first = run.processes.front();
   write_heading(out, style, shortened(printable(command_of(run)), style.width));
   const size_t others = run.ranks > 0 ? run.processes.size() - run.ranks : 0;
-  const std::string what =
-      fmt::format("{}{} on {}, {}, started {}; {}", size_of(run),
-                  others > 0 ? " and " + counted(others, "other process") : "", hosts_of(run),
-                  time_text(run.wall_ns), date_text(run.start_unix_ns), ending_of(run));
+  const std::string what = fmt::format("{}{} on {} for {}; {}", size_of(run),
+                                       others > 0 ? " and " + counted(others, "other process") : "",
+                                       hosts_of(run), time_text(run.wall_ns), ending_of(run));
   const std::string library = first.mpi ? first.mpi->library : "";
-  for (const std::string& line :
-       {what, library.substr(0, library.find_first_of(",\n")), describe_samples(subject, health),
-        describe_window(subject), describe_selection(subject)}) {
+  std::string when = first.identified ? "Started " + date_text(run.start_unix_ns) : "";
+  if (first.identified && !library.empty())
+    when += " with " + library.substr(0, library.find_first_of(",\n"));
+  for (const std::string& line : {what, when, describe_samples(subject, health),
+                                  describe_window(subject), describe_selection(subject)}) {
     if (!line.empty()) write_paragraph(out, style, "  ", line);
   }
 }

@@ -17,18 +17,23 @@ constexpr size_t kMostRows = 16, kOutliers = 3, kBarWidth = 24;
 
 // Ranks that stopped in the same way.
 struct Stop {
-  std::vector<std::string> cells;  // Call, for whom, caller, where.
-  std::vector<int32_t> ranks;
+  std::vector<std::string> cells;    // Call, for whom, caller, where.
+  std::vector<int32_t> ranks, pids;  // Pids only of processes without a rank.
   std::optional<uint64_t> longest_ns;
 };
 
 class Stops {
  public:
-  void add(const Cell& rank, const std::vector<std::string>& cells, std::optional<uint64_t> ns) {
+  void add(const Table& table, const Row& row, const std::vector<std::string>& cells,
+           std::optional<uint64_t> ns) {
     const auto [place, is_new] = places_.try_emplace(cells, stops_.size());
-    if (is_new) stops_.push_back({cells, {}, ns});
+    if (is_new) stops_.push_back({cells, {}, {}, ns});
     Stop& stop = stops_[place->second];
-    if (!rank.is_null()) stop.ranks.push_back(static_cast<int32_t>(rank.id()));
+    if (const Cell& rank = table.at(row, "rank"); rank.is_null()) {
+      stop.pids.push_back(static_cast<int32_t>(table.at(row, "pid").count()));
+    } else {
+      stop.ranks.push_back(static_cast<int32_t>(rank.id()));
+    }
     stop.longest_ns = std::max(stop.longest_ns, ns);
   }
 
@@ -51,10 +56,14 @@ class Stops {
   std::map<std::vector<std::string>, size_t> places_;
 };
 
-std::string ranks_text(const std::vector<int32_t>& ranks) {
-  if (ranks.empty()) return "-";
-  const std::string text = numbered("", ranks);
-  return text.substr(text.find(' ') + 1);
+std::string who_stopped(const Stop& stop) {
+  std::vector<std::string> parts;
+  if (!stop.ranks.empty()) {
+    const std::string text = numbered("rank", stop.ranks);
+    parts.push_back(text.substr(text.find(' ') + 1));
+  }
+  if (!stop.pids.empty()) parts.push_back(numbered("pid", stop.pids));
+  return joined(parts, ", ");
 }
 
 std::string bar(const Cell& mpi_share, const Style& style) {
@@ -143,7 +152,7 @@ void write_stops(const Analysis& analysis, const Style& style, Output& out) {
   for (const Row& row : open.rows) {
     const bool polling = open.at(row, "state").text() == "polling";
     seen.insert(open.at(row, "rank"));
-    stops.add(open.at(row, "rank"),
+    stops.add(open, row,
               {cell_text(open, row, "name") + (polling ? " (polling)" : ""),
                cell_text(open, row, "waiting_for"), cell_text(open, row, "function"),
                cell_text(open, row, "location")},
@@ -164,11 +173,12 @@ void write_stops(const Analysis& analysis, const Style& style, Output& out) {
                              : end == "abort" ? fmt::format("MPI_Abort, code {}", code)
                              : end == "exit"  ? fmt::format("(exited with {})", code)
                                               : "(ran another program)";
-    stops.add(rank, {what, "", "", ""}, std::nullopt);
+    stops.add(health, row, {what, "", "", ""}, std::nullopt);
   }
 
   out.write("\n");
-  write_heading(out, style, "Where each rank was", "(at the last moment that its file records)");
+  write_heading(out, style, "Where each rank was",
+                "(when its file was last written, up to a second before it ended)");
   Grid grid({{"rank", Kind::kText},
              {"call", Kind::kText},
              {"for", Kind::kTime},
@@ -178,9 +188,8 @@ void write_stops(const Analysis& analysis, const Style& style, Output& out) {
   const std::vector<Stop> all = stops.in_order();
   for (size_t i = 0; i < std::min(all.size(), kMostRows); ++i) {
     const Stop& stop = all[i];
-    grid.add({ranks_text(stop.ranks), stop.cells[0],
-              stop.longest_ns ? time_text(*stop.longest_ns) : "", stop.cells[1], stop.cells[2],
-              stop.cells[3]});
+    grid.add({who_stopped(stop), stop.cells[0], stop.longest_ns ? time_text(*stop.longest_ns) : "",
+              stop.cells[1], stop.cells[2], stop.cells[3]});
   }
   grid.write(out, style, true);
   if (all.size() > kMostRows) {

@@ -13,6 +13,9 @@ namespace {
 constexpr size_t kMostLanes = 13;
 constexpr uint64_t kTracksAThread = kMostLanes + 2;
 
+// A thread that shares its core is sampled less often than its period, and its slices still join.
+constexpr uint64_t kSlackPeriods = 2;
+
 // Viewers keep times as signed 64-bit nanoseconds, and add to them.
 constexpr uint64_t kLatestNs = uint64_t{1} << 61;
 
@@ -105,7 +108,7 @@ class Timeline {
     const Interval span{minus(sample.time_ns, times(sample.periods, period_ns)), sample.time_ns};
     if (!time_.holds(sample.time_ns) || period_ns == 0) return;
     if (thread_->chart.track == 0) thread_->chart.track = add_track(" samples", kMostLanes + 1);
-    charts_.add(thread_->chart, sample.frame, shown(span), period_ns / 2);
+    charts_.add(thread_->chart, sample.frame, shown(span), times(period_ns, kSlackPeriods));
   }
 
   template <class Record>
@@ -150,7 +153,7 @@ class Timeline {
   uint64_t arrow_time(const MessageEnd& end) const {
     const Interval span = shown(end.carrier.span.value_or(Interval{}));
     if (span.length() < 2) return span.begin_ns;
-    return end.channel.side == Side::kSend ? span.begin_ns + 1 : span.end_ns - 1;
+    return end.channel.side == Side::kSender ? span.begin_ns + 1 : span.end_ns - 1;
   }
 
   Track add_track(std::string_view suffix, uint64_t position) {
@@ -261,7 +264,7 @@ void write_timeline(const Subject& subject, const Process& process, const Pairin
                     TraceWriter& writer, Progress& progress) {
   Timeline(subject, process, writer, [&](const MessageEnd& end, uint64_t time_ns) {
     if (const std::optional<uint64_t> number = pairing.number_of(end)) {
-      writer.arrow_end(end.carrier.mark, time_ns, *number, end.channel.side == Side::kSend);
+      writer.arrow_end(end.carrier.mark, time_ns, *number, end.channel.side == Side::kSender);
     }
   }).run(progress);
 }

@@ -1,0 +1,16 @@
+// A library for the tests of symbols. Its tests find lines by the comments at their ends.
+volatile int sink;
+
+static inline __attribute__((always_inline)) void inner(int value) {  // inner is defined
+  sink = value * 3;                                                   // inner works
+}
+
+int outer(int value) {  // outer is defined
+  inner(value);
+  return sink + VARIANT;
+}
+
+static __attribute__((noinline, used)) int hidden(int value) { return sink * value + sink / value; }
+
+int PMPI_Send(int value) { return sink - value; }
+int MPI_Send(int value) __attribute__((weak, alias("PMPI_Send")));
