@@ -198,6 +198,12 @@ TEST(Chrome, JoinsSamplesIntoAFlameChart) {
   }
   EXPECT_THAT(marks, ElementsAre("B m+0xa 0", "B m+0xb 0", "E m+0xb 2", "E m+0xa 3", "B m+0xa 8",
                                  "E m+0xa 9"));
+
+  marks.clear();  // Of slices that begin together, the outer one comes first.
+  for (const json& event : events_of(report.chrome(), "X")) {
+    marks.push_back(joined({event["name"], std::to_string(ns_of(event["dur"]) / 1'000'000)}, " "));
+  }
+  EXPECT_THAT(marks, ElementsAre("m+0xa 3", "m+0xb 2", "m+0xa 1"));
 }
 
 TEST(Names, ComeBackFromEveryOutput) {
@@ -231,6 +237,10 @@ TEST(Text, RoundsToThreeDigitsAndShortensNamesByWhatMattersLeast) {
   EXPECT_EQ(shortened_function(name, 60), name);
   EXPECT_EQ(shortened_function(name, 30), "space::Grid<double, 3>::solve");
   EXPECT_EQ(shortened_function(name, 16), "Grid<>::solve");
+  EXPECT_EQ(shortened_function("  bool std::operator< <a::b>(a::b, a::b)", 20),
+            "  std::operator< <>");
+  EXPECT_EQ(shortened_function("Less<main()::<lambda(int)> >::operator()", 20),
+            "Less<>::operator()");
   EXPECT_EQ(shortened("éééééééééé", 6), "éé..éé");
 }
 

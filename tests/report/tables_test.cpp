@@ -49,7 +49,7 @@ TEST(Mpi, AddsListedAndFoldedCallsAndGivesBytesToTheCallThatAskedForThem) {
               ElementsAre("0,500,1", "50,300,0", "0,10,1", "0,5,0"));
   EXPECT_THAT(report.rows("messages", "from_rank,to_rank,messages,bytes"),
               ElementsAre("0,1,5,1230"));
-  EXPECT_THAT(report.notices(), HasSubstr("rank 1: 1 messages went to processes outside"));
+  EXPECT_THAT(report.notices(), HasSubstr("rank 1: 1 message went to a process outside"));
 
   report.by_rank = true;
   report.selection.ranks = *RankSet::parse("0");

@@ -23,7 +23,8 @@ void add_unsampled(const Profile& profile, std::vector<Remark>& remarks) {
     return;
   const uint64_t long_ns = std::max(times(process.facts.period_ns, 20), 100 * kMillisecond);
   Remark starved{"threads went unsampled, or nearly so",
-                 "a thread that blocks SIGURG gets no samples, so `functions` lacks that time"};
+                 "a thread that blocks SIGURG gets no samples, so `functions` lacks that time", 0,
+                 0, "thread went unsampled, or nearly so"};
   Remark brief{"short threads went unsampled", "raise --frequency"};
   uint64_t all_ns = 0;
   for (const auto& [thread, time] : process.thread_times) {
@@ -50,7 +51,8 @@ bool lacks_definitions(const Profile& profile) {
 }  // namespace
 
 std::string Remark::text() const {
-  std::string line = count > 0 ? fmt::format("{} {}", count_text(count), what) : what;
+  std::string line(count == 1 && !what_of_one.empty() ? what_of_one : what);
+  if (count > 0) line = fmt::format("{} {}", count_text(count), line);
   if (cpu_ns > 0) line += fmt::format(", with {} of CPU time", time_text(cpu_ns));
   return cure.empty() ? line : line + "; " + cure;
 }
@@ -93,7 +95,8 @@ std::vector<Remark> remarks_on(const Profile& profile) {
   }
   if (const uint64_t outside = profile.sent.at(0).messages; outside > 0) {
     remarks.push_back({"messages went to processes outside MPI_COMM_WORLD",
-                       "they are in `mpi` but not in `messages`", outside});
+                       "`mpi` counts such messages, but `messages` does not", outside, 0,
+                       "message went to a process outside MPI_COMM_WORLD"});
   }
   if (profile.unsplit > 0) {
     remarks.push_back(
@@ -108,7 +111,7 @@ std::vector<Remark> remarks_on(const Profile& profile) {
 void RemarkMerger::add(const Process& process, const std::vector<Remark>& remarks) {
   for (const Remark& remark : remarks) {
     const auto [place, is_new] = places_.try_emplace(remark.what, entries_.size());
-    if (is_new) entries_.push_back({{remark.what, remark.cure}, {}, {}});
+    if (is_new) entries_.push_back({{remark.what, remark.cure, 0, 0, remark.what_of_one}, {}, {}});
     Entry& entry = entries_[place->second];
     add_to(entry.remark.count, remark.count);
     add_to(entry.remark.cpu_ns, remark.cpu_ns);

@@ -14,6 +14,7 @@ struct Remark {
   std::string what;
   std::string cure = {};
   uint64_t count = 0, cpu_ns = 0;
+  std::string_view what_of_one = {};  // In place of `what` when the count is 1.
 
   std::string text() const;
 };

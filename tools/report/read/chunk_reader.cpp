@@ -29,7 +29,7 @@ std::vector<std::string> Damage::describe(const std::string& path) const {
   if (!error.empty()) lines.push_back(fmt::format("cannot read {}: {}", path, error));
   if (const uint64_t lost = missing_chunks + unreadable_chunks; lost > 0) {
     lines.push_back(
-        fmt::format("{} is damaged: {} lost, so its totals are too low; copy it again "
+        fmt::format("{} is damaged: {} lost, so its totals may be too low; copy it again "
                     "from where it was recorded",
                     path, counted(lost, "chunk")));
   } else if (bad_header || stray_bytes > 0) {

@@ -13,7 +13,7 @@ namespace {
 
 // Perfetto in a browser has 2 to 4 GB, and a JSON trace takes a few times its size.
 constexpr uint64_t kViewableBytes = uint64_t{500} << 20;
-constexpr uint64_t kBytesASlice = 200, kBytesAnArrow = 180;
+constexpr uint64_t kBytesASlice = 250, kBytesAnArrow = 180;
 
 struct Survey {
   MessageEnds ends;

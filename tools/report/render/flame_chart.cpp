@@ -1,5 +1,7 @@
 #include "tools/report/render/flame_chart.h"
 
+#include <algorithm>
+
 #include "tools/report/render/escape.h"
 
 namespace hpcprof::report {
@@ -21,21 +23,30 @@ void FlameCharts::add(Chart& chart, uint32_t frame, Interval span, uint64_t slac
   for (; !entered.empty(); entered.pop_back()) {
     const Label& label = label_of(entered.back());
     writer_.enter(chart.track, begin_ns, label.name, label.args);
-    chart.open.push_back({entered.back(), begin_ns});
+    chart.open.push_back({entered.back(), begin_ns, {}});
   }
   chart.end_ns = span.end_ns;
 }
 
-// Of X events with equal times viewers take the first for the outermost; E events close the
-// innermost first.
+// Of X events that begin together Perfetto takes the first in the file for the outermost, so a
+// callee that began with its caller waits for it. E events close the innermost first.
 void FlameCharts::close_to(Chart& chart, size_t depth) {
-  const size_t size = chart.open.size();
-  for (size_t i = depth; i < size; ++i) {
-    const Chart::Frame& frame = chart.open[writer_.is_begin_end() ? size - 1 - (i - depth) : i];
-    const Label& label = label_of(frame.node);
-    writer_.leave(chart.track, {frame.begin_ns, chart.end_ns}, label.name, label.args);
+  std::vector<Chart::Slice> slices;
+  for (size_t i = depth; i < chart.open.size(); ++i) {
+    const Chart::Frame& frame = chart.open[i];
+    slices.push_back({frame.node, {frame.begin_ns, chart.end_ns}});
+    slices.insert(slices.end(), frame.held.begin(), frame.held.end());
   }
   chart.open.resize(depth);
+  if (writer_.is_begin_end()) std::reverse(slices.begin(), slices.end());
+  for (const Chart::Slice& slice : slices) {
+    if (!writer_.is_begin_end() && depth > 0 && slice.span.begin_ns == chart.open.back().begin_ns) {
+      chart.open.back().held.push_back(slice);
+    } else {
+      const Label& label = label_of(slice.node);
+      writer_.leave(chart.track, slice.span, label.name, label.args);
+    }
+  }
 }
 
 // Only a traced call's slice has the bare name of an MPI function, so that counting them is exact.

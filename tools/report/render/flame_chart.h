@@ -14,9 +14,15 @@ class FlameCharts {
  public:
   // One thread's chart.
   struct Chart {
+    struct Slice {
+      uint32_t node;
+      Interval span;
+    };
+
     struct Frame {
       uint32_t node;
       uint64_t begin_ns;
+      std::vector<Slice> held;  // Callees that began with it and have ended, outermost first.
     };
 
     Track track = 0;
@@ -37,6 +43,7 @@ class FlameCharts {
   };
 
   void close_to(Chart& chart, size_t depth);
+
   const Label& label_of(uint32_t node);
 
   StackTree stacks_;

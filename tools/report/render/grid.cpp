@@ -30,27 +30,51 @@ bool is_words(Kind kind) {
 
 std::string without_parameters(const std::string& name) {
   const size_t close = name.rfind(')');
-  if (close == std::string::npos || name.find(':', close) != std::string::npos) return name;
+  if (close == std::string::npos || name.find_first_of(":<>}", close) != std::string::npos)
+    return name;
   int depth = 0;
   for (size_t at = close; at > 0; --at) {
     depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
-    if (depth == 0) return name.substr(0, at);
+    if (depth != 0) continue;
+    std::string bare = name.substr(0, at);
+    return bare.ends_with("operator") ? name : bare;
   }
   return name;
 }
 
 std::string without_template_arguments(const std::string& name) {
-  if (name.find("operator<") != std::string::npos || name.find("operator>") != std::string::npos) {
-    return name;
-  }
+  constexpr std::string_view kOperator = "operator";
   std::string kept;
   int depth = 0;
-  for (const char letter : name) {
-    if (letter == '>') --depth;
-    if (depth <= 0) kept += letter;
-    if (letter == '<') ++depth;
+  for (size_t at = 0; at < name.size(); ++at) {
+    if (std::string_view(name).substr(at).starts_with(kOperator)) {  // Its < and > are no brackets.
+      size_t end = at + kOperator.size();
+      for (const std::string_view sign : {"<=>", "<<", ">>", "->", "<", ">"}) {
+        if (!std::string_view(name).substr(end).starts_with(sign)) continue;
+        end += sign.size();
+        break;
+      }
+      if (depth == 0) kept.append(name, at, end - at);
+      at = end - 1;
+      continue;
+    }
+    if (name[at] == '>') --depth;
+    if (depth <= 0) kept += name[at];
+    if (name[at] == '<') ++depth;
   }
   return depth == 0 ? kept : name;
+}
+
+// Only a function template's name starts with its return type.
+std::string without_return_type(const std::string& name) {
+  if (!name.ends_with("<>")) return name;
+  size_t start = 0;
+  int depth = 0;
+  for (size_t at = 0, end = std::min(name.find("operator"), name.size()); at < end; ++at) {
+    depth += name[at] == '(' ? 1 : name[at] == ')' ? -1 : 0;
+    if (name[at] == ' ' && depth == 0) start = at + 1;
+  }
+  return name.substr(start);
 }
 
 }  // namespace
@@ -62,17 +86,21 @@ std::string shortened(const std::string& text, size_t width) {
   return text.substr(0, offset_of(text, head)) + ".." + text.substr(offset_of(text, length - tail));
 }
 
-std::string shortened_function(std::string name, size_t width) {
-  if (width_of(name) > width) name = without_parameters(name);
-  if (width_of(name) > width) name = without_template_arguments(name);
+std::string shortened_function(const std::string& indented, size_t width) {
+  const size_t start = std::min(indented.find_first_not_of(' '), indented.size());
+  const size_t indent = std::min(start, width - std::min(width, kLeastWidth));
+  std::string name = indented.substr(start);
+  width -= indent;
+  for (const auto step : {without_parameters, without_template_arguments, without_return_type}) {
+    if (width_of(name) > width) name = step(name);
+  }
   name = shortened(name, 8 * width);
-  const size_t indent = std::min(name.find_first_not_of(' '), name.size());
   while (width_of(name) > width) {  // Outer scopes go before the class does.
     const size_t scope = name.find("::");
     if (scope == std::string::npos || name.find("::", scope + 2) == std::string::npos) break;
-    name.erase(indent, scope + 2 - indent);
+    name.erase(0, scope + 2);
   }
-  return shortened(name, width);
+  return std::string(indent, ' ') + shortened(name, width);
 }
 
 void Grid::add(const std::vector<std::string>& cells, std::vector<std::string> notes) {

@@ -46,8 +46,8 @@ class Grid {
 // At most `width` characters, with the middle left out.
 std::string shortened(const std::string& text, size_t width);
 
-// Likewise, but parameters and then template arguments go first.
-std::string shortened_function(std::string name, size_t width);
+// Likewise, but parameters, template arguments, the return type and outer scopes go first.
+std::string shortened_function(const std::string& indented, size_t width);
 
 // `title` stands out, and `detail` follows it.
 void write_heading(Output& out, const Style& style, std::string_view title,

@@ -145,8 +145,7 @@ bool write_functions(const Subject& subject, const Table& table, size_t top, con
   const std::string base =
       fmt::format("(% of {} of sampled CPU time, all threads)", time_text(table.sum("self_ns")));
   if (!begin_section(table, "Hottest functions", base,
-                     "no samples: the program used too little CPU time while recording was on",
-                     style, out)) {
+                     "no samples were taken in the time that this report covers", style, out)) {
     return false;
   }
   const std::vector<Column> columns = with_rank(subject, {{"self_share", Kind::kShare, "self"},

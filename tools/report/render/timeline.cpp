@@ -37,7 +37,7 @@ class Timeline {
         charts_(definitions_, symbols_, writer),
         labels_(definitions_.sites.slots()),
         order_(process, definitions_, [this, take_end](const MessageEnd& end) {
-          if (end.carrier.mark != 0) take_end(end, arrow_time(end));
+          if (const std::optional<uint64_t> time_ns = arrow_time(end)) take_end(end, *time_ns);
         }) {}
 
   TimelineTotals run(Progress& progress) {
@@ -149,10 +149,11 @@ class Timeline {
     return {begin_ns, std::clamp(narrow(span.end_ns - process_.origin_ns), begin_ns, kLatestNs)};
   }
 
-  // An arrow leaves as its send begins and lands as its receive ends, just inside each slice.
-  uint64_t arrow_time(const MessageEnd& end) const {
+  // An arrow leaves as its send begins and lands as its receive ends, just inside each slice:
+  // on its very edge, a viewer may give the arrow to no slice or to the wrong one.
+  std::optional<uint64_t> arrow_time(const MessageEnd& end) const {
     const Interval span = shown(end.carrier.span.value_or(Interval{}));
-    if (span.length() < 2) return span.begin_ns;
+    if (end.carrier.mark == 0 || span.length() < 2) return std::nullopt;
     return end.channel.side == Side::kSender ? span.begin_ns + 1 : span.end_ns - 1;
   }
 
@@ -166,8 +167,7 @@ class Timeline {
     return writer_.add_track(name.append(suffix), id * kTracksAThread + position);
   }
 
-  // The track on which `span` fits, or 0. An empty slice still takes a nanosecond, so that an arrow
-  // cannot take the next slice for it.
+  // The track on which `span` fits, or 0.
   Track place(Interval span) {
     std::vector<Lane>& lanes = thread_->lanes;
     auto lane = std::find_if(lanes.begin(), lanes.end(),
@@ -176,7 +176,7 @@ class Timeline {
       if (lanes.size() == kMostLanes) return 0;
       lane = lanes.insert(lane, {add_track(lanes.empty() ? "" : " overlapping", lanes.size()), 0});
     }
-    lane->end_ns = std::max(span.end_ns, span.begin_ns + 1);
+    lane->end_ns = span.end_ns;
     return lane->track;
   }
 
