@@ -1,5 +1,6 @@
 hpcprof_in_process_library(hpcprof_base STATIC
   clock.cpp
+  injection.cpp
   launch.cpp
   log.cpp
   options.cpp

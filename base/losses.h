@@ -14,6 +14,12 @@ enum class LossKind : uint32_t {
   kFoldedAtMaxSize,
   kFoldedInStall,
   kReceivesUnseen,
+  kGpuRecordsDropped,
+  kNamesMerged,
+  kLaunchesForgotten,
+  kAllocationsDropped,
+  kRangesForgotten,
+  kCudaCallsDropped,
 };
 
 struct LossDescription {
@@ -36,6 +42,22 @@ inline constexpr LossDescription kLosses[] = {
      "receives ended without a status (freed, failed, or made by MPI_Isendrecv), so their bytes "
      "are missing from bytes_received",
      "bytes_sent and the messages table still count them"},
+    {true, "GPU records were dropped by CUPTI, whose buffers on the device were full",
+     "synchronise now and then, or record less with --capture-range"},
+    {false, "events are counted under [other], because a process keeps at most 100,000 names",
+     "keep step numbers and the like out of range names"},
+    {false,
+     "pieces of GPU work are credited to no range, because they arrived more than 262,144 CUDA "
+     "calls after their launch",
+     "synchronise now and then"},
+    {true, "allocations were dropped at --max-size or in a stall, so device memory is unavailable",
+     "raise --max-size"},
+    {true, "ranges were dropped, because more than 4,096 were open in one thread",
+     "end each range that is begun"},
+    {true,
+     "CUDA calls were dropped, because CUPTI gave them no times, or held them back for more than a "
+     "million calls",
+     "synchronise now and then"},
 };
 
 }  // namespace hpcprof

@@ -14,8 +14,7 @@ constexpr uint64_t kHighestFrequency = 10'000;
 constexpr uint64_t kSmallestFile = 16 << 10;
 
 // Names that people bring from other profilers' command lines.
-constexpr std::string_view kUntracedSources[] = {"cuda", "nvtx",    "openmp", "openacc",
-                                                 "osrt", "syscall", "opengl"};
+constexpr std::string_view kUntracedSources[] = {"openmp", "openacc", "osrt", "syscall", "opengl"};
 
 template <class Value>
 std::string store(const std::optional<Value>& parsed, Value& field, std::string_view wanted) {
@@ -47,7 +46,7 @@ std::string apply_output(std::string_view text, Options& options) {
 }
 
 std::string apply_trace(std::string_view text, Options& options) {
-  constexpr std::string_view kWanted = "a list of cpu and mpi, or none";
+  constexpr std::string_view kWanted = "a list of cpu, mpi, cuda and nvtx, or none";
   std::bitset<kSourceCount> listed;
   std::vector<std::string> untraced;
   const auto names = split(text, ',');
@@ -101,10 +100,15 @@ std::string apply_seconds(std::string_view text, Options& options) {
 }
 
 std::string apply_capture_range(std::string_view text, Options& options) {
-  constexpr std::string_view kChoices[] = {"none", "pcontrol"};
-  const auto index = index_in(kChoices, text);
-  if (!index) return "pcontrol or none";
-  options.capture_pcontrol = *index == 1;
+  constexpr std::string_view kChoices[] = {"none", "pcontrol", "cudaprofilerapi", "nvtx"};
+  const size_t colon = text.find(':');
+  const auto index = index_in(kChoices, text.substr(0, colon));
+  const auto name = colon == std::string_view::npos ? "" : trim(text.substr(colon + 1));
+  if (!index || (static_cast<CaptureRange>(*index) == CaptureRange::kNvtx) == name.empty()) {
+    return "pcontrol, cudaProfilerApi, nvtx:NAME or none";
+  }
+  options.capture = static_cast<CaptureRange>(*index);
+  options.capture_name = name;
   return {};
 }
 
@@ -112,8 +116,22 @@ std::string apply_ranks(std::string_view text, Options& options) {
   return store(RankSet::parse(text), options.ranks, "ranks and ranges, such as 0,4-7, or all");
 }
 
-std::string apply_stats(std::string_view text, Options& options) {
-  return store_switch(text, options.stats);
+template <bool Options::*kField>
+std::string apply_switch(std::string_view text, Options& options) {
+  return store_switch(text, options.*kField);
+}
+
+std::string apply_cupti(std::string_view text, Options& options) {
+  options.cupti = lower(text) == "auto" ? "" : text;
+  return {};
+}
+
+std::string apply_set(std::string_view text, Options& options) {
+  constexpr std::string_view kChoices[] = {"none", "basic", "roofline", "full"};
+  const auto index = index_in(kChoices, text);
+  if (!index) return "basic, roofline, full or none";
+  options.wants_gpu_counters = *index != 0;
+  return {};
 }
 
 std::string ignore_switch(std::string_view text, Options& /*options*/) {
@@ -128,8 +146,9 @@ constexpr OptionSpec kOptions[] = {
      "Where runs are kept. Nothing in it is ever overwritten. %h is the host, %p the process id "
      "of the command, %q{VAR} a variable, %% a percent sign.",
      apply_output},
-    {"trace", 't', "LIST", "cpu,mpi",
-     "What to record, of cpu and mpi, or none. CPU stacks are sampled whatever the list, until "
+    {"trace", 't', "LIST", "cpu,mpi,cuda,nvtx",
+     "What to record, of cpu, mpi, cuda and nvtx, or none. CPU stacks are sampled whatever the "
+     "list, until "
      "-F 0.",
      apply_trace},
     {"frequency", 'F', "HZ", "199", "Samples a second of each thread's CPU time; 0 for none.",
@@ -138,7 +157,8 @@ constexpr OptionSpec kOptions[] = {
      "The source of ticks: perf, timer, or auto, which is perf where the kernel allows it.",
      apply_sampler},
     {"threshold", 0, "TIME", "0",
-     "Calls shorter than this, such as 10us, are counted but not listed on the timeline.",
+     "Calls and ranges shorter than this, such as 10us, are counted but not listed on the "
+     "timeline.",
      apply_threshold},
     {"max-size", 0, "SIZE", "1G", "The size of a process's file past which only totals are kept.",
      apply_max_size},
@@ -149,11 +169,22 @@ constexpr OptionSpec kOptions[] = {
      "Stop recording this long after it first starts; 0 for never. The program runs on.",
      apply_seconds<&Options::duration_ns>},
     {"capture-range", 0, "WHAT", "none",
-     "pcontrol: record only from each MPI_Pcontrol(1) to the next MPI_Pcontrol(0).",
+     "Record only from MPI_Pcontrol(1) to MPI_Pcontrol(0) (pcontrol), from cudaProfilerStart to "
+     "cudaProfilerStop (cudaProfilerApi), or inside the NVTX ranges of a name (nvtx:NAME).",
      apply_capture_range},
     {"ranks", 0, "LIST", "all", "Record only these ranks, such as 0,4-7.", apply_ranks},
     {"stats", 0, "", "false", "Print the overview on standard error when the program ends.",
-     apply_stats},
+     apply_switch<&Options::stats>},
+    {"call-stack", 0, "", "false", "Record the CPU stack of each kernel launch.",
+     apply_switch<&Options::call_stack>},
+    {"cuda-memory-usage", 0, "", "false", "Record device allocations, for memory in use over time.",
+     apply_switch<&Options::cuda_memory_usage>},
+    {"cupti", 0, "FILE", "auto",
+     "The libcupti to trace CUDA with; auto searches for one that suits the driver.", apply_cupti},
+    {"set", 0, "NAME", "none", "Accepted with a notice: this version collects no GPU counters.",
+     apply_set},
+    {"nvtx", 0, "", "false", "Accepted and not needed: NVTX is in the default --trace.",
+     ignore_switch},
     {"force-overwrite", 'f', "", "false", "Accepted and not needed: every run gets new files.",
      ignore_switch},
     {"mpi-impl", 0, "NAME", "auto", "Accepted and not needed: the MPI library is detected.",
@@ -193,7 +224,7 @@ Options options_from_environment(std::vector<std::string>& complaints) {
 }
 
 std::string untraced_notice(const Options& options) {
-  std::string names;
+  std::string names = options.wants_gpu_counters ? "GPU counters" : "";
   for (const std::string& name : options.untraced) names.append(names.empty() ? "" : ", ") += name;
   return names.empty() ? "" : "not traced by this version: " + names + "; the rest is recorded";
 }

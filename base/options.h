@@ -13,11 +13,13 @@
 namespace hpcprof {
 
 // The sources of events, in the order of kSourceNames.
-enum class Source { kCpu, kMpi };
-inline constexpr std::string_view kSourceNames[] = {"cpu", "mpi"};
+enum class Source { kCpu, kMpi, kCuda, kNvtx };
+inline constexpr std::string_view kSourceNames[] = {"cpu", "mpi", "cuda", "nvtx"};
 constexpr size_t kSourceCount = std::size(kSourceNames);
 
 enum class SamplerChoice { kAuto, kPerf, kTimer };
+
+enum class CaptureRange { kNone, kPcontrol, kCudaProfilerApi, kNvtx };
 
 struct Options {
   std::string output;
@@ -29,12 +31,23 @@ struct Options {
   uint64_t max_size = 0;
   uint64_t delay_ns = 0;
   uint64_t duration_ns = 0;  // 0: to the end.
-  bool capture_pcontrol = false;
+  CaptureRange capture = CaptureRange::kNone;
+  std::string capture_name;  // For kNvtx.
   RankSet ranks;
   bool stats = false;
+  bool call_stack = false;
+  bool cuda_memory_usage = false;
+  std::string cupti;  // Empty: search for it.
+  bool wants_gpu_counters = false;
 
   bool traces(Source source) const {
     return source == Source::kCpu ? frequency != 0 : listed[static_cast<size_t>(source)];
+  }
+
+  // It may be untraced and still open the window.
+  bool needs(Source source) const {
+    return traces(source) || (source == Source::kNvtx && capture == CaptureRange::kNvtx) ||
+           (source == Source::kCuda && capture == CaptureRange::kCudaProfilerApi);
   }
 };
 
@@ -59,7 +72,7 @@ Options default_options();
 // and gives a line in `complaints` and the default.
 Options options_from_environment(std::vector<std::string>& complaints);
 
-// The line that tells of Options::untraced, or nothing.
+// The line that tells of what was asked for but is beyond this version, or nothing.
 std::string untraced_notice(const Options& options);
 
 }  // namespace hpcprof

@@ -41,3 +41,23 @@ foreach(pair "openmpi;ompi-c" "mpich;mpich")
                    "${given} is not set")
   endif()
 endforeach()
+
+# CUDA's collectors need only headers: CUPTI is loaded at run time, and NVTX has no library.
+find_program(HPCPROF_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+set(cuda_roots $ENV{CUDA_HOME})
+if(HPCPROF_NVCC)
+  file(REAL_PATH ${HPCPROF_NVCC} nvcc)
+  cmake_path(SET root NORMALIZE ${nvcc}/../..)
+  list(APPEND cuda_roots ${root})
+endif()
+find_path(HPCPROF_CUPTI_INCLUDE cupti.h
+  HINTS ${cuda_roots} PATH_SUFFIXES include extras/CUPTI/include)
+find_path(HPCPROF_CUPTI_LIBRARY_DIR libcupti.so
+  HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib extras/CUPTI/lib64)
+find_path(HPCPROF_NVTX_INCLUDE nvtx3/nvToolsExt.h HINTS ${cuda_roots} PATH_SUFFIXES include)
+if(NOT HPCPROF_CUPTI_INCLUDE)
+  message(STATUS "Left out: CUDA tracing, because there is no cupti.h; set CUDA_HOME")
+endif()
+if(NOT HPCPROF_NVTX_INCLUDE)
+  message(STATUS "Left out: NVTX, because there is no nvtx3/nvToolsExt.h; set CUDA_HOME")
+endif()

@@ -16,6 +16,10 @@ struct Host {
   std::string unwinder_failure;   // Empty if stacks can be walked.
   // The calling thread's log, made now if we did not see the thread start. Null if it has none.
   ThreadLog* (*adopt_thread)();
+  // For a thread that needs no log. Null if nothing is being recorded.
+  Recorder* (*recorder)();
+  // Calls each collector's `ending`.
+  void (*ending)();
 };
 
 // A collector that cannot work says why with Recorder::notify; everything else goes on.
@@ -26,6 +30,9 @@ struct Collector {
   // On the thread itself.
   void (*thread_begins)(ThreadLog& log);
   void (*thread_ends)(ThreadLog& log);
+  // The process is about to end by MPI_Abort or with its last thread: the last chance to hand over
+  // what is held back. For exit, a collector registers with atexit at the right moment itself.
+  void (*ending)() = nullptr;
 };
 
 }  // namespace hpcprof

@@ -102,20 +102,34 @@ struct Frame {
   }
 };
 
-// One traced function, called from one place.
+enum class SiteKind : uint32_t {
+  kCall = 0,  // A traced function, of MPI or CUDA.
+  kPushPop = 1,
+  kStartEnd = 2,
+  kMark = 3,
+  kKernel = 4,    // The name may be mangled.
+  kTransfer = 5,  // Named like "[CUDA memcpy Host-to-Device]".
+  kCounter = 6,
+};
+
+// Whatever events are counted by: a function called from one place, a range, a kernel.
 struct Site {
   static constexpr RecordType kType{37, "site"};
   uint32_t id = 0;
   std::string source;  // As --trace names it: "mpi".
   std::string name;
   uint32_t module = 0;
-  uint64_t address = 0;  // As in Frame.
+  uint64_t address = 0;  // As in Frame. With kNoModule, 0 means that it has no place.
+  SiteKind kind = SiteKind::kCall;
+  std::string domain{};  // Of a range; empty for the default one.
   static void fields(auto& r, auto&& visit) {
     visit("id", r.id);
     visit("source", r.source);
     visit("name", r.name);
     visit("module", r.module);
     visit("address", r.address);
+    visit("kind", r.kind);
+    visit("domain", r.domain);
   }
 };
 

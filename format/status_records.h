@@ -29,7 +29,8 @@ struct Status {
   }
 };
 
-// A call that a thread is in. No Call or Summary counts it yet, unless it is `polling`.
+// A call that a thread is in. No Call or Summary counts it yet, unless it is `polling`. A thread
+// can be in a CUDA call inside an MPI call, and then has two.
 struct OpenCall {
   static constexpr RecordType kType{49, "open_call"};
   uint32_t thread = 0, site = 0;
@@ -39,6 +40,7 @@ struct OpenCall {
   bool polling = false;     // The thread has made only empty polls since `begin_ns`.
   std::vector<int32_t> peers, tags;  // Pairs: what it waits for, some of which may have arrived.
   bool more = false;                 // It waits for more than `peers` lists.
+  uint32_t last_launch = 0;  // In a CUDA call: the site of the thread's latest kernel, if any.
   static void fields(auto& r, auto&& visit) {
     visit("thread", r.thread);
     visit("site", r.site);
@@ -49,6 +51,7 @@ struct OpenCall {
     visit("peers", r.peers);
     visit("tags", r.tags);
     visit("more", r.more);
+    visit("last_launch", r.last_launch);
   }
 };
 

@@ -2,6 +2,13 @@ hpcprof_in_process_library(hpcprof-core SHARED
   core.cpp
   life.cpp
   threads.cpp)
+foreach(collector cuda nvtx)
+  if(TARGET hpcprof_${collector})
+    string(TOUPPER ${collector} name)
+    target_compile_definitions(hpcprof-core PRIVATE HPCPROF_WITH_${name})
+    target_link_libraries(hpcprof-core PRIVATE hpcprof_${collector})
+  endif()
+endforeach()
 # Whole, because the MPI backends use parts that the core itself does not.
 target_link_libraries(hpcprof-core PRIVATE
   hpcprof_mpi hpcprof_sampler
@@ -9,6 +16,7 @@ target_link_libraries(hpcprof-core PRIVATE
 hpcprof_private_library(hpcprof-core)
 
 hpcprof_in_process_library(hpcprof SHARED
+  shim/injection.cpp
   shim/load_core.cpp
   shim/mpi_stubs.cpp
   shim/process.cpp
@@ -19,6 +27,6 @@ set_target_properties(hpcprof PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # The shim defines libc's own functions, which the fortified headers would define inline.
 target_compile_options(hpcprof PRIVATE -U_FORTIFY_SOURCE)
-target_link_options(hpcprof PRIVATE ${HPCPROF_SELF_CONTAINED})
+target_link_options(hpcprof PRIVATE ${HPCPROF_SELF_CONTAINED} LINKER:-z,nodelete)
 target_link_libraries(hpcprof PRIVATE ${CMAKE_DL_LIBS})
 install(TARGETS hpcprof LIBRARY DESTINATION lib)

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "base/injection.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "collectors/sampler/tick_signal.h"
@@ -17,6 +18,16 @@ namespace {
 
 bool shares_signal(int number) {
   return number == sampler::kTickSignal && sampler::has_tick_signal() && life::is_own_process();
+}
+
+[[maybe_unused]] void say_left_out(Source source) {
+  Recorder* recorder = life::recorder();
+  if (recorder == nullptr || !recorder->options.traces(source)) return;
+  const std::string name(kSourceNames[static_cast<size_t>(source)]);
+  recorder->keep_file();
+  recorder->notify(name, {name + " is not traced, because hpcprof was built without CUDA's "
+                                 "headers; build it again with nvcc on PATH",
+                          name});
 }
 
 constexpr Core kCore = {
@@ -47,6 +58,16 @@ constexpr Core kCore = {
                  sampler::is_tick(info);
         },
     .wrap_mpi = mpi::wrap,
+#ifdef HPCPROF_WITH_CUDA
+    .inject_cuda = cuda::inject,
+#else
+    .inject_cuda = [] { say_left_out(Source::kCuda); },
+#endif
+#ifdef HPCPROF_WITH_NVTX
+    .inject_nvtx = nvtx::inject,
+#else
+    .inject_nvtx = [](const void* (*)(uint32_t)) { return say_left_out(Source::kNvtx), false; },
+#endif
 };
 
 // Children may run in another directory, or with another LD_LIBRARY_PATH.
@@ -73,6 +94,7 @@ const Core* hpcprof_start(const HiddenFunctions& hidden, const char* shim_path) 
   std::vector<std::string> complaints;
   Options options = options_from_environment(complaints);
   const RunMembership run = join_run(options);
+  const std::vector<Source> taken = claim_injection_paths(shim_path, options);
   const auto rank = launched_rank();
   if (!rank || rank == options.ranks.lowest()) {
     for (const std::string& complaint : complaints) log_line(complaint);
@@ -82,9 +104,14 @@ const Core* hpcprof_start(const HiddenFunctions& hidden, const char* shim_path) 
                       (!rank || options.ranks.contains(*rank));
   const std::string_view shim = shim_path;
   const std::string lib(shim.substr(0, shim.rfind('/')));
-  Host host{hidden, lib + "/hpcprof", "", threads::adopt};
+  Host host{hidden, lib + "/hpcprof", "", threads::adopt, life::recorder, life::ending};
   if (record) host.unwinder_failure = stacks::load_unwind_library();
   life::begin(std::move(host), options, run, record, lib + "/../bin/hpcprof-report");
+  for (const Source source : taken) {
+    const std::string name(kSourceNames[static_cast<size_t>(source)]);
+    if (Recorder* recorder = life::recorder())
+      recorder->notify(name, {injection_conflict(source), name});
+  }
   return &kCore;
 }
 

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include <csignal>
+#include <cstdint>
 
 #include "collectors/hidden_functions.h"
 
@@ -44,6 +45,11 @@ struct Core {
   bool (*is_tick)(const siginfo_t& info);
 
   void* (*wrap_mpi)(const char* symbol, void* next, void* mpi_library);
+
+  // The CUDA driver is starting.
+  void (*inject_cuda)();
+  // A library makes its first NVTX call. False if we have no use for its calls.
+  bool (*inject_nvtx)(const void* (*get_export_table)(uint32_t id));
 };
 
 // The core's one entry point. Null if there is nothing to do in this process.

@@ -158,6 +158,15 @@ bool pause() {
 
 void resume() { forked_child_is_ready(); }
 
-void last_thread_ends() { stop_recording(format::State::kExit); }
+void ending() {
+  for (const Collector* collector : kCollectors) {
+    if (collector->ending != nullptr) collector->ending();
+  }
+}
+
+void last_thread_ends() {
+  ending();
+  stop_recording(format::State::kExit);
+}
 
 }  // namespace hpcprof::life

@@ -28,6 +28,9 @@ void forked_child_is_ready();
 bool pause();
 void resume();
 
+// See Host::ending.
+void ending();
+
 // The program's last thread is ending without a call to exit. Ours must not keep the process alive.
 void last_thread_ends();
 

@@ -4,12 +4,24 @@
 
 #include "collectors/mpi/loader.h"
 #include "collectors/sampler/sampler.h"
+#ifdef HPCPROF_WITH_CUDA
+#include "collectors/cuda/cuda.h"
+#endif
+#ifdef HPCPROF_WITH_NVTX
+#include "collectors/nvtx/nvtx.h"
+#endif
 
 namespace hpcprof {
 
 inline constexpr const Collector* kCollectors[] = {
     &sampler::kCollector,
     &mpi::kCollector,
+#ifdef HPCPROF_WITH_CUDA
+    &cuda::kCollector,
+#endif
+#ifdef HPCPROF_WITH_NVTX
+    &nvtx::kCollector,
+#endif
 };
 
 }  // namespace hpcprof

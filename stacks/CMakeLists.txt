@@ -4,6 +4,7 @@ pkg_check_modules(UNWIND REQUIRED libunwind-generic)
 hpcprof_in_process_library(hpcprof_stacks STATIC
   memory.cpp
   modules.cpp
+  own_stack.cpp
   rules.cpp
   unwind_library.cpp
   walk.cpp)

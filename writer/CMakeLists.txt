@@ -2,7 +2,10 @@ hpcprof_in_process_library(hpcprof_writer STATIC
   definitions.cpp
   descriptors.cpp
   drain.cpp
+  event_chunk.cpp
   file_sink.cpp
+  gpu_track.cpp
+  range_track.cpp
   recorder.cpp
   spooler.cpp
   thread_log.cpp

@@ -42,4 +42,16 @@ uint32_t Definitions::intern_stack(std::span<const stacks::CodeAddress> frames, 
   return frame;
 }
 
+uint32_t Definitions::intern_scope(std::span<const uint64_t> sites) {
+  if (scopes_.size() >= kMostFrames) scopes_.clear();
+  uint32_t parent = format::kNoScope;
+  for (const uint64_t site : sites) {
+    if (site == 0) continue;  // It only holds the window open.
+    uint32_t& id = scopes_[{parent, site}];
+    if (id == 0) fresh.add(format::Scope{id = ++last_scope_, parent, static_cast<uint32_t>(site)});
+    parent = id;
+  }
+  return parent;
+}
+
 }  // namespace hpcprof

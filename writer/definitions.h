@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "format/definition_records.h"
 #include "format/encoder.h"
+#include "format/gpu_records.h"
 #include "stacks/modules.h"
 
 namespace hpcprof {
@@ -32,6 +33,9 @@ class Definitions {
   // The id of the innermost frame. Defines the frames that are new.
   uint32_t intern_stack(std::span<const stacks::CodeAddress> frames, bool complete);
 
+  // The id for these open ranges' sites.
+  uint32_t intern_scope(std::span<const uint64_t> sites);
+
   // From now on, bounds what is added: the file has reached its size.
   void freeze() { frozen_ = true; }
 
@@ -54,6 +58,8 @@ class Definitions {
 
   std::unordered_map<Edge, uint32_t, EdgeHash> frames_;
   uint32_t last_frame_ = format::kCutRoot;
+  std::unordered_map<Edge, uint32_t, EdgeHash> scopes_;
+  uint32_t last_scope_ = format::kNoScope;
   std::vector<bool> modules_defined_;
   bool frozen_ = false;
 };

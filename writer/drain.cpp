@@ -1,6 +1,5 @@
 #include "writer/drain.h"
 
-#include "base/text.h"
 #include "writer/descriptors.h"
 
 namespace hpcprof {
@@ -17,9 +16,9 @@ constexpr size_t kTotalsBacklog = 8 << 20;
 
 Drain::Drain(Recorder& recorder, const format::Process& process, std::unique_ptr<Sink> sink)
     : recorder_(recorder),
-      context_{TickConverter(recorder.ticks_), Window(recorder.options, process.start_ns),
-               Definitions(), process.threshold_ns},
+      context_(recorder.ticks_, recorder.options, process.start_ns),
       spooler_(std::in_place, std::move(sink), recorder.create_thread_),
+      gpu_(recorder, context_),
       unsent_(format::bytes_of(format::FileHeader{})) {
   definitions().add(process);
   if (!context_.window.is_open() && context_.window.should_be_open(process.start_ns, false)) {
@@ -63,7 +62,9 @@ void Drain::pass(format::State state, bool is_requested) {
   context_.clock.calibrate();
   read_messages();
   choose_detail();
+  const std::vector<GpuBatch> batches = std::exchange(gpu_batches_, {});
   drain_threads();
+  drain_gpu(batches);
   ++recorder_.passes_;
   futex_wake_all(recorder_.passes_);
   update_window();
@@ -111,17 +112,54 @@ void Drain::notify(const std::string& topic, const format::Notice& notice) {
 
 void Drain::discard() { spooler_->remove(); }
 
+void Drain::name_thread(pid_t tid, const std::string& name) {
+  for (Thread& thread : threads_) {
+    if (thread.log->tid != tid) continue;
+    set_name(thread, name);
+    thread.is_named_by_program = true;
+  }
+}
+
+void Drain::set_name(Thread& thread, const std::string& name) {
+  if (thread.name == name) return;
+  thread.name = name;
+  definitions().add(
+      format::Thread{thread.log->number, static_cast<uint32_t>(thread.log->tid), name});
+}
+
 void Drain::drain_threads() {
   for (auto thread = threads_.begin(); thread != threads_.end();) {
     const bool has_ended = thread->log->has_ended();  // If so, the rings now hold all there is.
+    if (has_ended) read_messages();                   // One may name it.
     thread->track.drain(chunk_bytes(), [&] {
       seal_events(*thread);
-      send();
-      choose_detail();
+      return send_full_chunk();
     });
     if (has_ended) retire(*thread);
     thread = has_ended ? threads_.erase(thread) : std::next(thread);
   }
+}
+
+void Drain::seal_track(auto& track) {
+  if (!track.has_events()) return;
+  seal_definitions();
+  if (!packer_) packer_.emplace();
+  track.seal(*packer_, sequence_, unsent_);
+}
+
+void Drain::drain_gpu(const std::vector<GpuBatch>& batches) {
+  for (const GpuBatch& batch : batches) {
+    gpu_.take(batch, chunk_bytes(), [&] {
+      seal_track(gpu_);
+      return send_full_chunk();
+    });
+  }
+}
+
+size_t Drain::send_full_chunk() {
+  send();
+  choose_detail();
+  return chunk_bytes();
 }
 
 void Drain::choose_detail() {
@@ -167,7 +205,7 @@ size_t Drain::chunk_bytes() const {
   if (is_capped_) return kChunkBytes;
   const uint64_t left =
       recorder_.options.max_size - std::min(recorder_.options.max_size, sent_bytes_);
-  return std::clamp<uint64_t>(left / (2 * threads_.size()), 1 << 10, kChunkBytes);
+  return std::clamp<uint64_t>(left / (2 * threads_.size() + 1), 1 << 10, kChunkBytes);
 }
 
 void Drain::seal(format::ChunkKind kind, format::Encoder& records) {
@@ -185,20 +223,9 @@ void Drain::seal_definitions() {
 }
 
 void Drain::seal_events(Thread& thread) {
-  if (!thread.track.has_events()) return;
-  const ThreadLog& log = *thread.log;
-  const std::string name =
-      log.has_ended()
-          ? log.last_name.data()
-          : std::string(
-                trim(read_small_file("/proc/self/task/" + std::to_string(log.tid) + "/comm")));
-  if (thread.name != name) {
-    thread.name = name;
-    definitions().add(format::Thread{log.number, static_cast<uint32_t>(log.tid), name});
-  }
-  seal_definitions();
-  if (!packer_) packer_.emplace();
-  thread.track.seal(*packer_, sequence_, unsent_);
+  if (thread.track.has_events() && !thread.is_named_by_program)
+    set_name(thread, thread.log->name());
+  seal_track(thread.track);
 }
 
 void Drain::seal_status(format::State state, uint64_t time_ns) {
@@ -206,13 +233,17 @@ void Drain::seal_status(format::State state, uint64_t time_ns) {
   const auto unix_offset = static_cast<int64_t>(read_clock(CLOCK_REALTIME) - now_ns());
   status.add(format::Status{time_ns, unix_offset, state, recorder_.exit_code_});
   for (Thread& thread : threads_) {
-    if (const auto open = thread.track.open_call(time_ns)) status.add(*open);
+    thread.track.add_open(status, time_ns);
     const uint32_t number = thread.log->number;
     if (thread.has_run || number == format::kMainThread || state != format::State::kRunning) {
       status.add(thread.timer.total(number));
     }
     thread.has_run = false;
   }
+  for (const auto& [id, range] : context_.started_ranges) {
+    add_open_range(status, context_.window, range, time_ns);
+  }
+  if (const auto& progress = gpu_.progress()) status.add(*progress);
   for (const format::ThreadTime& time : ended_threads_) status.add(time);
   ended_threads_.clear();
   for (uint32_t kind = 0; kind < recorder_.losses_.size(); ++kind) {
@@ -225,6 +256,7 @@ void Drain::flush(format::State state) {
   const uint64_t time_ns = now_ns();
   for (Thread& thread : threads_) read_clocks(thread);
   for (Thread& thread : threads_) seal_events(thread);
+  seal_track(gpu_);
   seal_definitions();
   choose_detail();
   seal(format::ChunkKind::kDefinitions, definitions().repeated);

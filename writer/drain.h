@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "writer/gpu_track.h"
 #include "writer/recorder.h"
 #include "writer/spooler.h"
 #include "writer/track.h"
@@ -25,6 +26,8 @@ class Drain {
   void adopt(std::unique_ptr<ThreadLog> log);
   void notify(const std::string& topic, const format::Notice& notice);
   void discard();
+  void queue(GpuBatch batch) { gpu_batches_.push_back(std::move(batch)); }
+  void name_thread(pid_t tid, const std::string& name);
   Definitions& definitions() { return context_.definitions; }
 
  private:
@@ -38,11 +41,13 @@ class Drain {
     bool is_watched = false;
     bool has_run = false;             // Since its time was last written.
     std::optional<std::string> name;  // As last written.
+    bool is_named_by_program = false;
   };
 
   void pass(format::State state, bool is_requested);
   void read_messages();
   void drain_threads();
+  void drain_gpu(const std::vector<GpuBatch>& batches);
   void choose_detail();
   void update_window();
   void read_clocks(Thread& thread) const;
@@ -51,15 +56,20 @@ class Drain {
   size_t chunk_bytes() const;
   void seal(format::ChunkKind kind, format::Encoder& records);
   void seal_definitions();
+  void seal_track(auto& track);
   void seal_events(Thread& thread);
+  void set_name(Thread& thread, const std::string& name);
   void seal_status(format::State state, uint64_t time_ns);
   void flush(format::State state);
   void send();
+  size_t send_full_chunk();  // Returns the size for the next.
 
   Recorder& recorder_;
   TrackContext context_;
   std::optional<Spooler> spooler_;
   std::list<Thread> threads_;
+  GpuTrack gpu_;
+  std::vector<GpuBatch> gpu_batches_;
   std::vector<format::ThreadTime> ended_threads_;
 
   std::optional<format::ChunkPacker> packer_;

@@ -74,12 +74,51 @@ uint32_t Recorder::site(Source source, const char* name, stacks::CodeAddress cal
   const std::lock_guard lock(sites_mutex_);
   uint32_t& id = sites_[{name, caller}];
   if (id == 0) {
-    id = static_cast<uint32_t>(sites_.size());
+    id = ++last_site_;
     define(format::Site{id, std::string(kSourceNames[static_cast<size_t>(source)]), name,
                         stacks::module_of(caller), stacks::address_of(caller)});
     keep_file();
   }
   return id;
+}
+
+Recorder::NamedSite Recorder::named_site(Source source, format::SiteKind kind,
+                                         std::string_view name, std::string_view domain) {
+  constexpr size_t kMostNames = 100'000, kMostNameBytes = 16 << 20, kLongestName = 64 << 10;
+  const ErrnoKeeper keep;
+  name = name.substr(0, kLongestName);
+  domain = domain.substr(0, kLongestName);
+  const auto key = [&] {
+    std::string text{static_cast<char>(source), static_cast<char>(kind)};
+    return text.append(domain).append(1, '\0').append(name);
+  };
+  const std::lock_guard lock(sites_mutex_);
+  if (const auto known = named_sites_.find(key()); known != named_sites_.end()) {
+    return {known->second, false};
+  }
+  const bool merged = named_sites_.size() >= kMostNames || name_bytes_ >= kMostNameBytes;
+  if (merged) {
+    name = "[other]";
+    domain = {};
+  }
+  uint32_t& id = named_sites_[key()];
+  if (id == 0) {
+    id = ++last_site_;
+    name_bytes_ += name.size() + domain.size();
+    define(format::Site{id, std::string(kSourceNames[static_cast<size_t>(source)]),
+                        std::string(name), format::kNoModule, 0, kind, std::string(domain)});
+    keep_file();
+  }
+  return {id, merged};
+}
+
+void Recorder::submit(GpuBatch batch) {
+  post([held = std::move(batch)](Drain& drain) mutable { drain.queue(std::move(held)); });
+  wake();
+}
+
+void Recorder::name_thread(pid_t tid, std::string name) {
+  post([tid, held = std::move(name)](Drain& drain) { drain.name_thread(tid, held); });
 }
 
 void Recorder::notify(std::string topic, format::Notice notice) {

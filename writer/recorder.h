@@ -15,6 +15,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <unordered_map>
 
 #include "base/losses.h"
 #include "base/options.h"
@@ -22,6 +23,7 @@
 #include "format/definition_records.h"
 #include "format/status_records.h"
 #include "writer/definitions.h"
+#include "writer/gpu_batch.h"
 #include "writer/sink.h"
 #include "writer/thread_log.h"
 
@@ -59,6 +61,21 @@ class Recorder {
   // The number for a traced function called from `caller`. `name` must be a literal.
   uint32_t site(Source source, const char* name, stacks::CodeAddress caller);
 
+  // The same for what the program names: a range, a kernel. Past 100,000 of them, or 16 MiB, the
+  // name is "[other]", and `merged` is set. It takes a lock, so a hot path keeps a cache.
+  struct NamedSite {
+    uint32_t id;
+    bool merged;  // Count each use as LossKind::kNamesMerged.
+  };
+  NamedSite named_site(Source source, format::SiteKind kind, std::string_view name,
+                       std::string_view domain = {});
+
+  // From any thread.
+  void submit(GpuBatch batch);
+
+  // The name that the program gives a thread through NVTX.
+  void name_thread(pid_t tid, std::string name);
+
   // Puts the notice in the file, and on standard error once a job for each topic.
   void notify(std::string topic, format::Notice notice);
 
@@ -81,7 +98,7 @@ class Recorder {
   // The exec or the abort has failed, and the process goes on.
   void resume();
 
-  void count(LossKind kind) { ++losses_[static_cast<size_t>(kind)]; }
+  void count(LossKind kind, uint64_t times = 1) { losses_[static_cast<size_t>(kind)] += times; }
   bool is_window_open() const { return window_open_.load(std::memory_order_relaxed); }
   void wake();
 
@@ -140,6 +157,9 @@ class Recorder {
 
   std::mutex sites_mutex_;  // Among program threads only.
   std::map<std::pair<const char*, stacks::CodeAddress>, uint32_t> sites_;
+  std::unordered_map<std::string, uint32_t> named_sites_;
+  size_t name_bytes_ = 0;
+  uint32_t last_site_ = 0;
 };
 
 }  // namespace hpcprof

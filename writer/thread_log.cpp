@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "base/text.h"
 #include "stacks/memory.h"
 #include "writer/recorder.h"
 
@@ -45,6 +46,20 @@ bool ThreadLog::wait_for_room(size_t bytes) {
   return !gave_up_;
 }
 
+void ThreadLog::push_launch(const LaunchEntry& launch,
+                            std::span<const stacks::CodeAddress> frames) {
+  ranges.forget_ended();
+  const size_t bytes = sizeof launch + ranges.size() * sizeof(uint64_t) + frames.size_bytes();
+  if (!calls.has_room(bytes) && !wait_for_room(bytes)) return;
+  auto* entry = new (calls.append(LaunchEntry::kType.kind, bytes)) LaunchEntry(launch);
+  entry->range_count = static_cast<uint32_t>(ranges.size());
+  auto* word = reinterpret_cast<uint64_t*>(entry + 1);
+  for (const auto& range : ranges.started) *word++ = range->site;
+  for (const auto& range : ranges.pushed) *word++ = range.site;
+  std::copy(frames.begin(), frames.end(), word);
+  calls.commit();
+}
+
 void ThreadLog::push_sample(const SampleEntry& sample,
                             std::span<const stacks::CodeAddress> frames) {
   const size_t bytes = sizeof sample + frames.size_bytes();
@@ -71,9 +86,14 @@ void ThreadLog::unwatch_states() {
   }
 }
 
+std::string ThreadLog::name() const {
+  if (has_ended()) return last_name_.data();
+  return std::string(trim(read_small_file("/proc/self/task/" + std::to_string(tid) + "/comm")));
+}
+
 void ThreadLog::end() {
   last_clocks = ThreadClocks::read(tid);
-  prctl(PR_GET_NAME, last_name.data());
+  prctl(PR_GET_NAME, last_name_.data());
   ended_.store(true, std::memory_order_release);
 }
 

@@ -14,6 +14,7 @@
 #include "stacks/modules.h"
 #include "writer/entries.h"
 #include "writer/open_call_slot.h"
+#include "writer/open_ranges.h"
 #include "writer/ring.h"
 #include "writer/thread_time.h"
 
@@ -55,6 +56,9 @@ class ThreadLog {
   }
   void commit() { calls.commit(); }
 
+  // Adds the open ranges, and commits.
+  void push_launch(const LaunchEntry& launch, std::span<const stacks::CodeAddress> frames);
+
   // For a signal handler: if the ring is full, the sample is dropped and counted.
   void push_sample(const SampleEntry& sample, std::span<const stacks::CodeAddress> frames);
 
@@ -75,14 +79,17 @@ class ThreadLog {
   void end();
   bool has_ended() const { return ended_.load(std::memory_order_acquire); }
 
+  // The kernel's name for the thread. For the recording thread.
+  std::string name() const;
+
   Recorder& recorder;
   const uint32_t number;
   const pid_t tid;
   const stacks::AddressRange stack;
   const ThreadClocks first_clocks;
-  ThreadClocks last_clocks;          // Set by end.
-  std::array<char, 16> last_name{};  // Likewise.
+  ThreadClocks last_clocks;  // Set by end.
   OpenCallSlot open_call;
+  OpenRanges ranges;
 
  private:
   bool wait_for_room(size_t bytes);
@@ -90,6 +97,7 @@ class ThreadLog {
   const TickSource ticks_;
   std::array<std::atomic<ThreadState*>, kSourceCount> states_{};
   std::atomic<bool> ended_ = false;
+  std::array<char, 16> last_name_{};
   bool gave_up_ = false;
 
  public:

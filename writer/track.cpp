@@ -8,55 +8,23 @@ constexpr uint64_t kPollingPause = 200 * kMillisecond;
 
 }  // namespace
 
-format::Summary& SiteTotals::at(uint32_t site, uint64_t begin_ns, uint64_t end_ns) {
-  if (site >= position_.size()) position_.resize(site + 1);
-  if (position_[site] == 0) {
-    used_.push_back({.begin_ns = begin_ns, .site = site});
-    position_[site] = static_cast<uint32_t>(used_.size());
-  }
-  format::Summary& summary = used_[position_[site] - 1];
-  summary.end_ns = end_ns;
-  return summary;
-}
-
-void SiteTotals::add_call(uint32_t site, uint64_t begin_ns, uint64_t end_ns) {
-  format::Summary& summary = at(site, begin_ns, end_ns);
-  const uint64_t duration = end_ns - begin_ns;
-  summary.min_ns = summary.calls == 0 ? duration : std::min(summary.min_ns, duration);
-  summary.max_ns = std::max(summary.max_ns, duration);
-  summary.total_ns += duration;
-  ++summary.calls;
-}
-
-void SiteTotals::move_to(format::Encoder& out, bool polls) {
-  for (format::Summary& summary : used_) {
-    summary.polls = polls;
-    out.add(summary);
-    position_[summary.site] = 0;
-  }
-  used_.clear();
-}
-
-void Track::drain(size_t chunk_bytes, const std::function<void()>& on_full) {
+void Track::drain(size_t chunk_bytes, const std::function<size_t()>& on_full) {
   // The slot comes first: if its call ends meanwhile, the ring will show that.
   if (const auto entered = log_.open_call.read()) entered_ = *entered;
-  log_.calls.consume([&](uint32_t kind, const void* payload, size_t /*bytes*/) {
-    if (kind != CallEntry::kType.kind) return take_operation(kind, payload);
-    if (events_.size() >= chunk_bytes) on_full();
+  log_.calls.consume([&](uint32_t kind, const void* payload, size_t bytes) {
+    if (kind < CallEntry::kType.kind) return take_operation(kind, payload);
+    if (chunk_.records.size() >= chunk_bytes) chunk_bytes = on_full();
+    if (kind != CallEntry::kType.kind) return ranges_.take(kind, payload, bytes);
     take_call(*static_cast<const CallEntry*>(payload));
   });
   log_.samples.consume([&](uint32_t /*kind*/, const void* payload, size_t bytes) {
-    const auto* entry = static_cast<const SampleEntry*>(payload);
-    if (events_.size() + context_.definitions.fresh.size() >= chunk_bytes) on_full();
-    take_sample(*entry, {reinterpret_cast<const stacks::CodeAddress*>(entry + 1),
-                         (bytes - sizeof *entry) / sizeof(stacks::CodeAddress)});
+    const auto& entry = *static_cast<const SampleEntry*>(payload);
+    if (chunk_.records.size() + context_.definitions.fresh.size() >= chunk_bytes)
+      chunk_bytes = on_full();
+    take_sample(entry, words_after(entry, bytes));
   });
-  if (events_.size() >= 2 * chunk_bytes) on_full();  // One call can have any number of operations.
-}
-
-void Track::cover(uint64_t begin_ns, uint64_t end_ns) {
-  first_ns_ = std::min(first_ns_, begin_ns);
-  last_ns_ = std::max(last_ns_, end_ns);
+  if (chunk_.records.size() >= 2 * chunk_bytes)
+    on_full();  // One call can have any number of operations.
 }
 
 void Track::take_call(const CallEntry& entry) {
@@ -71,15 +39,13 @@ void Track::take_call(const CallEntry& entry) {
   const bool counted = context_.window.clip(begin_ns, end_ns);
   call_ = {entry.begin_ticks, begin_ns, end_ns, entry.site, counted, false};
   if (!counted) return;
-  cover(begin_ns, end_ns);
-  if (entry.is_empty_poll) return polls_.add_call(entry.site, begin_ns, end_ns);
-  const bool is_long_enough = end_ns - begin_ns >= context_.threshold_ns;
-  if (!is_long_enough || context_.detail != Detail::kEverything) {
-    context_.folded += is_long_enough ? 1 : 0;
-    return unlisted_.add_call(entry.site, begin_ns, end_ns);
+  chunk_.cover(begin_ns, end_ns);
+  if (entry.is_empty_poll || !context_.lists(end_ns - begin_ns)) {
+    (entry.is_empty_poll ? polls_ : chunk_.unlisted).add_call(entry.site, begin_ns, end_ns);
+    return;
   }
-  if (!polls_.empty()) polls_.move_to(events_, true);
-  events_.add(format::Call{begin_ns, end_ns, entry.site});
+  if (!polls_.empty()) polls_.move_to(chunk_.records, true);
+  chunk_.records.add(format::Call{begin_ns, end_ns, entry.site});
   call_.has_record = true;
 }
 
@@ -97,17 +63,17 @@ template <class Operation>
 void Track::take(const Operation& operation) {
   if (context_.detail == Detail::kTotals || (!call_.counted && context_.window.is_over())) {
     if (!has_gap_) {
-      events_.add(format::Gap{});
-      cover(call_.begin_ns, call_.end_ns);
+      chunk_.records.add(format::Gap{});
+      chunk_.cover(call_.begin_ns, call_.end_ns);
     }
     has_gap_ = true;
     if (call_.counted) fold(operation);
     return;
   }
-  if (!call_.has_record) events_.add(format::Unlisted{call_.site, call_.counted});
+  if (!call_.has_record) chunk_.records.add(format::Unlisted{call_.site, call_.counted});
   call_.has_record = true;
-  cover(call_.begin_ns, call_.end_ns);
-  events_.add(operation);
+  chunk_.cover(call_.begin_ns, call_.end_ns);
+  chunk_.records.add(operation);
 }
 
 void Track::fold(const format::Send& send) {
@@ -117,43 +83,35 @@ void Track::fold(const format::Send& send) {
 }
 
 void Track::fold_bytes(uint32_t site, uint64_t sent, uint64_t received) {
-  cover(call_.begin_ns, call_.end_ns);
+  chunk_.cover(call_.begin_ns, call_.end_ns);
   if (sent == 0 && received == 0) return;
-  format::Summary& summary = unlisted_.at(site, call_.begin_ns, call_.end_ns);
+  format::Summary& summary = chunk_.unlisted.at(site, call_.begin_ns, call_.end_ns);
   summary.bytes_sent += sent;
   summary.bytes_received += received;
 }
 
 void Track::take_sample(const SampleEntry& entry, std::span<const stacks::CodeAddress> frames) {
-  uint64_t time_ns = context_.clock.to_ns(entry.ticks);
-  if (!context_.window.clip(time_ns, time_ns)) return;
-  cover(time_ns - time_ns % kMicrosecond, time_ns);
+  const uint64_t time_ns = context_.clock.to_ns(entry.ticks);
+  if (!context_.window.holds(time_ns)) return;
+  chunk_.cover(time_ns - time_ns % kMicrosecond, time_ns);
   const uint32_t frame = context_.definitions.intern_stack(frames, entry.is_complete);
-  if (context_.detail == Detail::kEverything) {
-    return events_.add(format::Sample{time_ns, frame, entry.periods});
-  }
-  ++context_.folded;
+  if (context_.has_room()) return chunk_.records.add(format::Sample{time_ns, frame, entry.periods});
   format::SampleTotal& total = samples_[frame];
   total = {frame, total.samples + 1, total.periods + entry.periods};
 }
 
 void Track::seal(format::ChunkPacker& packer, uint32_t& sequence, std::string& out) {
-  if (!has_events()) return;
-  polls_.move_to(events_, true);
-  unlisted_.move_to(events_, false);
-  for (const auto& [peer, traffic] : traffic_) events_.add(traffic);
-  for (const auto& [frame, total] : samples_) events_.add(total);
-  packer.pack({.kind = format::ChunkKind::kEvents,
-               .sequence = sequence++,
-               .thread = log_.number,
-               .first_ns = first_ns_,
-               .last_ns = last_ns_},
-              events_.payload(), out);
+  polls_.move_to(chunk_.records, true);
+  for (const auto& [peer, traffic] : traffic_) chunk_.records.add(traffic);
+  for (const auto& [frame, total] : samples_) chunk_.records.add(total);
   traffic_.clear();
   samples_.clear();
-  events_.clear();
-  first_ns_ = UINT64_MAX;
-  last_ns_ = 0;
+  chunk_.seal(log_.number, packer, sequence, out);
+}
+
+void Track::add_open(format::Encoder& status, uint64_t now_ns) const {
+  if (const auto open = open_call(now_ns)) status.add(*open);
+  ranges_.add_open(status, now_ns);
 }
 
 std::optional<format::OpenCall> Track::open_call(uint64_t now_ns) const {

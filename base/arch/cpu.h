@@ -42,6 +42,23 @@ inline Registers registers_of(const ucontext_t& context) {
   return registers;
 }
 
+// Those that unwinding needs, as they are at this point of the calling function.
+[[gnu::always_inline]] inline void read_own_registers(Registers& registers) {
+  asm volatile(
+      "mov %%rbx, 3 * 8(%0)\n"
+      "mov %%rbp, 6 * 8(%0)\n"
+      "mov %%rsp, 7 * 8(%0)\n"
+      "mov %%r12, 12 * 8(%0)\n"
+      "mov %%r13, 13 * 8(%0)\n"
+      "mov %%r14, 14 * 8(%0)\n"
+      "mov %%r15, 15 * 8(%0)\n"
+      "1: lea 1b(%%rip), %%rax\n"
+      "mov %%rax, 16 * 8(%0)\n"
+      :
+      : "D"(registers.data())
+      : "rax", "memory");
+}
+
 // What __builtin_frame_address(0) points at.
 struct FrameRecord {
   uint64_t caller_frame_pointer;

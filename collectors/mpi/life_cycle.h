@@ -31,6 +31,7 @@ struct Abort : Essential {
   static int handle(Call& call, auto next, MPI_Comm comm, int exit_code) {
     if (world.tracing) call.leave(call.enter(), false);
     call.log.commit();
+    world.host->ending();
     call.log.recorder.finish(format::State::kAbort, exit_code);
     const int code = next(comm, exit_code);
     call.log.recorder.resume();
@@ -42,7 +43,7 @@ struct Abort : Essential {
 struct Pcontrol : Essential {
   static int handle(Call& call, auto next, int level) {
     Recorder& recorder = call.log.recorder;
-    const bool obeyed = recorder.options.capture_pcontrol;
+    const bool obeyed = recorder.options.capture == CaptureRange::kPcontrol;
     if (obeyed && level == 1) recorder.set_capture(true);
     const int code = run(call, next, level);
     call.log.commit();

@@ -108,7 +108,7 @@ def test_signals_reach_the_program(options):
 @pytest.mark.parametrize("words, status, message", [
     (["--treshold", "1ms", "true"], 2, "did you mean --threshold?"),
     (["--threshold", "10", "true"], 2, "a time with its unit"),
-    (["-t", "mpi,gpu", "true"], 2, "a list of cpu and mpi"),
+    (["-t", "mpi,gpu", "true"], 2, "a list of cpu, mpi"),
     (["--ranks=3-1", "true"], 2, "such as 0,4-7"),
     (["-o", "100%", "true"], 2, "%h, %p"),
     (["-F"], 2, "--frequency"),

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "base/injection.h"
 #include "base/launch.h"
 #include "base/log.h"
 #include "base/overview.h"
@@ -44,7 +45,8 @@ int run(std::vector<std::string> words) {
   const CommandLine command = parse_command_line(std::move(words));
   if (command.exit_status) return *command.exit_status;
   const fs::path bin = fs::path(read_link("/proc/self/exe")).parent_path();
-  if (const auto fault = preload(bin.parent_path() / "lib/libhpcprof.so"); !fault.empty()) {
+  const fs::path library = bin.parent_path() / "lib/libhpcprof.so";
+  if (const auto fault = preload(library); !fault.empty()) {
     log_line(fault);
     return kCannotExecute;
   }
@@ -52,6 +54,7 @@ int run(std::vector<std::string> words) {
 
   std::vector<std::string> none;
   Options options = options_from_environment(none);
+  claim_injection_paths(library.string(), options);  // The program's constructors run before ours.
   if (options.stats && find_program(command.program.front())) {
     if (const RunMembership membership = join_run(options); membership.speaks) {
       const int status = supervise(command.program);

@@ -1,0 +1,16 @@
+// NVTX, through an injection of our own, which needs neither CUPTI nor a GPU.
+#pragma once
+
+#include <cstdint>
+
+#include "collectors/collector.h"
+
+namespace hpcprof::nvtx {
+
+extern const Collector kCollector;
+
+// Each library that includes NVTX has a table of functions, and calls this from its first NVTX
+// call to have it filled. False if its calls are of no use to us.
+bool inject(const void* (*get_export_table)(uint32_t id));
+
+}  // namespace hpcprof::nvtx

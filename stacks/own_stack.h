@@ -1,0 +1,12 @@
+// Captures the calling thread's own stack, outside a signal handler.
+#pragma once
+
+#include "stacks/walk.h"
+
+namespace hpcprof::stacks {
+
+// Fills `frames`, innermost first, starting inside this function. A stack whose frames have all
+// been met before takes no system call.
+Walk walk_own_stack(AddressRange stack, std::span<CodeAddress> frames);
+
+}  // namespace hpcprof::stacks

@@ -1,0 +1,85 @@
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include "base/launch.h"
+#include "base/options.h"
+#include "base/output_path.h"
+#include "base/system.h"
+#include "base/text.h"
+
+namespace hpcprof {
+namespace {
+
+TEST(Units, TimesAsUsersTypeThem) {
+  for (const char* text : {"1500us", "1.5ms", " 1.5 MS\r\n", "1500 µs", "1.5e6ns", "0.0015s"}) {
+    EXPECT_EQ(parse_time(text, BareNumber::kRefused), 1'500'000) << text;
+  }
+  EXPECT_EQ(parse_time("2", BareNumber::kSeconds), 2 * kSecond);
+  EXPECT_EQ(parse_time("0", BareNumber::kRefused), 0);
+  for (const char* text : {"2", "", "ms", "-1ms", "1,5ms", "nan s", "inf s", "1e30s", "1 parsec"}) {
+    EXPECT_EQ(parse_time(text, BareNumber::kRefused), std::nullopt) << text;
+  }
+}
+
+TEST(Units, Sizes) {
+  for (const char* text : {"1536K", "1.5m", "1.5 MB", "1.5MiB", "1572864"}) {
+    EXPECT_EQ(parse_size(text), 1536 * 1024) << text;
+  }
+}
+
+TEST(Units, RankLists) {
+  const RankSet ranks = RankSet::parse(" 9, 4 - 6 ,").value_or(RankSet());
+  std::vector<int> held;
+  for (int rank = 0; rank < 12; ++rank) {
+    if (ranks.contains(rank)) held.push_back(rank);
+  }
+  EXPECT_EQ(held, (std::vector{4, 5, 6, 9}));
+  EXPECT_EQ(ranks.lowest(), 4);
+  for (const char* text : {"", "3-1", "-1", "1-", "1 2", "a", "99999999999"}) {
+    EXPECT_FALSE(RankSet::parse(text)) << text;
+  }
+}
+
+TEST(Options, EveryDefaultIsValid) {
+  Options options;
+  for (const OptionSpec& option : option_table()) {
+    EXPECT_EQ(option.apply(option.default_value, options), "") << option.name;
+  }
+}
+
+TEST(Options, ABadVariableIsReportedOnceAndRemoved) {
+  set_variable("HPCPROF_MAX_SIZE", "large");
+  set_variable("HPCPROF_CAPTURE_RANGE", " NVTX: Solve ");
+  std::vector<std::string> complaints;
+  options_from_environment(complaints);
+  const Options options = options_from_environment(complaints);
+  unset_variable("HPCPROF_CAPTURE_RANGE");
+  ASSERT_EQ(complaints.size(), 1);
+  EXPECT_TRUE(complaints[0].starts_with("HPCPROF_MAX_SIZE cannot be 'large'"));
+  EXPECT_EQ(options.max_size, 1 << 30);
+  EXPECT_EQ(options.capture_name, "Solve");
+}
+
+TEST(OutputPattern, OnlyTheProcessIdIsFixedEarly) {
+  const std::string pid = std::to_string(getpid());
+  set_variable("HPCPROF_TEST_WORD", "50%h");
+  const std::string anchored = anchor_output_pattern("/%p/%h/%q{HPCPROF_TEST_WORD}/%%");
+  EXPECT_EQ(anchored, "/" + pid + "/%h/%q{HPCPROF_TEST_WORD}/%%");
+  EXPECT_EQ(expand_output_pattern(anchored), "/" + pid + "/" + host_name() + "/50%h/%");
+  EXPECT_FALSE(is_valid_output_pattern("%q{open"));
+}
+
+TEST(Launch, SlurmsStepsAreApartAndItsBatchScriptIsNoRank) {
+  set_variable("SLURM_JOB_ID", "7");
+  set_variable("SLURM_PROCID", "3");
+  EXPECT_EQ(launched_rank(), std::nullopt);
+  set_variable("SLURM_STEP_ID", "0");
+  const std::string first = launch_identity();
+  set_variable("SLURM_STEP_ID", "1");
+  EXPECT_EQ(launched_rank(), 3);
+  EXPECT_NE(launch_identity(), first);
+  for (const char* name : {"SLURM_JOB_ID", "SLURM_PROCID", "SLURM_STEP_ID"}) unset_variable(name);
+}
+
+}  // namespace
+}  // namespace hpcprof

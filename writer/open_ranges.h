@@ -1,0 +1,40 @@
+// The annotated ranges that one thread has open. A collector of ranges keeps it; a launch copies
+// it, which is how GPU time is credited to ranges. Only the thread itself touches it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace hpcprof {
+
+struct OpenRanges {
+  static constexpr size_t kMost = 4096;
+
+  struct Pushed {
+    uint64_t id, begin_ticks;
+    uint32_t site;
+    const void* domain;  // Each has a stack of its own.
+    bool captures;       // It holds the window open.
+  };
+
+  // Any thread may end it.
+  struct Started {
+    uint64_t begin_ticks;
+    uint32_t site;
+    bool captures;
+    std::atomic<bool> has_ended = false;
+  };
+
+  size_t size() const { return pushed.size() + started.size(); }
+
+  void forget_ended() {
+    std::erase_if(started, [](const auto& range) { return range->has_ended.load(); });
+  }
+
+  std::vector<Pushed> pushed;
+  std::vector<std::shared_ptr<Started>> started;
+};
+
+}  // namespace hpcprof
