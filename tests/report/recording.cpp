@@ -186,7 +186,7 @@ std::vector<std::string> report_everything(const std::string& directory, Interva
   Progress progress;
   StringOutput text;
   std::vector<std::string> documents, notices;
-  for (const std::string& file : find_record_files({directory}, notices)) {
+  for (const std::string& file : find_files({directory}, notices).records) {
     dump_file(file, text, notices);
   }
   const Catalogue catalogue = find_runs({directory}, progress);

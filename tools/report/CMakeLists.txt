@@ -48,6 +48,7 @@ add_library(hpcprof_report STATIC
   render/text.cpp
   render/timeline.cpp
   render/trace_writer.cpp)
+add_subdirectory(read/import)
 target_link_libraries(hpcprof_report
   PUBLIC hpcprof_format fmt::fmt Threads::Threads
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::LIBDW ZLIB::ZLIB)

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "tools/report/options.h"
 #include "tools/report/read/errors.h"
+#include "tools/report/read/import/import.h"
 #include "tools/report/read/words.h"
 #include "tools/report/render/chrome.h"
 #include "tools/report/render/data_formats.h"
@@ -74,7 +75,7 @@ bool shares_standard_error(const Options& options) {
                         "without an MPI call, leave none",
                         joined(options.inputs, ", "))
           : "nothing to report on; name the directory that hpcprof-run wrote (its -o, by default "
-            "hpcprof-out)");
+            "hpcprof-out), or chrome traces");
 }
 
 // The numbers, from 1, of the runs that --run-id allows.
@@ -138,13 +139,31 @@ const Run& require_run(const Options& options, const Catalogue& catalogue) {
   return *run;
 }
 
+// A trace that was found in a directory is as much an input as one that was named.
+void protect_traces(const Options& options, const Catalogue& catalogue) {
+  std::vector<std::string> traces;
+  for (const Run& run : catalogue.runs) {
+    for (const Process& process : run.processes) {
+      if (process.imported) traces.push_back(process.path);
+    }
+  }
+  check_output_path(options.output, traces);
+}
+
 void dump(const Options& options) {
-  std::vector<std::string> notices;
-  const std::vector<std::string> files = find_record_files(options.inputs, notices);
-  if (files.empty()) fail_without_files(options, notices);
+  Catalogue imported;
+  std::vector<std::string>& notices = imported.notices;
+  const InputFiles files = find_files(options.inputs, notices);
+  Progress silence;
+  import::add_traces(files.traces, silence, imported);
+  if (files.records.empty() && imported.runs.empty()) fail_without_files(options, notices);
+  protect_traces(options, imported);
   FileOutput out(options.output);
   uint64_t chunks = 0;
-  for (const std::string& file : files) chunks += dump_file(file, out, notices);
+  for (const std::string& file : files.records) chunks += dump_file(file, out, notices);
+  for (const Run& run : imported.runs) {
+    for (const Process& process : run.processes) chunks += dump_file(process, out, notices);
+  }
   out.close();
   if (chunks == 0) fail_without_files(options, notices);
   print_notices(notices);
@@ -168,6 +187,7 @@ void write_tables(const Options& options, Analysis& analysis, Output& out) {
 void report(const Options& options, Progress& progress) {
   const Catalogue catalogue = await_runs(options, progress);
   const Run& run = require_run(options, catalogue);
+  protect_traces(options, catalogue);
   FileOutput out(options.output);
   if (options.list_runs) {
     Analysis list{{list_runs(catalogue.runs, candidates(options, catalogue.runs))},

@@ -77,7 +77,8 @@ void declare(CLI::App& app, Options& options) {
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
         ->each(take);
   };
-  app.add_option("INPUT", options.inputs, "Directories or record files (default: hpcprof-out)")
+  app.add_option("INPUT", options.inputs,
+                 "Directories, record files or traces (default: hpcprof-out)")
       ->type_name("");
   auto* report = value("-r,--report", "TABLES", "Tables instead of the overview, with commas",
                        [&](Text list) { add_tables(list, options.tables); });

@@ -10,6 +10,7 @@ namespace {
 
 std::string end_of(const Process& process) {
   if (process.is_cut()) return "cut";
+  if (process.imported) return "";
   switch (process.status->state) {
     case format::State::kExit:
       return "exit";
@@ -23,12 +24,13 @@ std::string end_of(const Process& process) {
 }
 
 std::optional<int32_t> exit_code_of(const Process& process) {
-  if (process.is_cut() || process.status->state == format::State::kExec) return std::nullopt;
+  if (process.imported || process.is_cut()) return std::nullopt;
+  if (process.status->state == format::State::kExec) return std::nullopt;
   return process.status->exit_code;
 }
 
 Cell dropped_by(const Process& process) {
-  if (!process.status) return {};
+  if (!process.status || process.imported) return {};
   uint64_t dropped = 0;
   for (size_t kind = 0; kind < std::size(kLosses); ++kind) {
     if (kLosses[kind].is_dropped) add_to(dropped, process.losses[kind]);

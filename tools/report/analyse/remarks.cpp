@@ -59,7 +59,7 @@ std::string Remark::text() const {
 
 std::vector<Remark> remarks_on(const Process& process, const Damage& damage) {
   std::vector<Remark> remarks;
-  if (process.is_cut()) {
+  if (process.is_cut() && !process.imported) {
     remarks.push_back({"killed, or still running: the file stops without an end",
                        "up to its last second is missing, and -r open_calls shows where it was"});
   }
@@ -117,7 +117,7 @@ void RemarkMerger::add(const Process& process, const std::vector<Remark>& remark
     add_to(entry.remark.cpu_ns, remark.cpu_ns);
     if (process.mpi) {
       entry.ranks.push_back(process.mpi->rank);
-    } else if (process.identified) {
+    } else if (process.pid()) {
       entry.pids.push_back(static_cast<int32_t>(process.facts.pid));
     }
   }

@@ -50,8 +50,8 @@ std::vector<std::string> Damage::describe(const std::string& path) const {
   return lines;
 }
 
-ChunkReader::ChunkReader(const std::string& path, uint64_t size)
-    : file_(path), size_(std::min(size, file_.size())) {
+ChunkReader::ChunkReader(const std::string& path, uint64_t size, uint64_t start)
+    : file_(path, start), size_(std::min(size, file_.size())) {
   damage_.error = file_.error();
   if (file_.is_open()) read_file_header();
 }

@@ -32,7 +32,7 @@ struct Damage {
 class ChunkReader {
  public:
   // Bytes past `size` are ignored: the file may still be growing.
-  explicit ChunkReader(const std::string& path, uint64_t size = kMost);
+  explicit ChunkReader(const std::string& path, uint64_t size = kMost, uint64_t start = 0);
 
   // Moves to the next chunk that has not been seen before. False at the end.
   bool next();

@@ -12,7 +12,7 @@
 
 namespace hpcprof::report {
 
-InputFile::InputFile(const std::string& path) {
+InputFile::InputFile(const std::string& path, uint64_t start) : start_(start) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) {
     error_ = error_text(errno);
@@ -27,7 +27,7 @@ InputFile::InputFile(const std::string& path) {
     error_ = error_text(errno);
     return;
   }
-  size_ = static_cast<uint64_t>(status.st_size);
+  size_ = minus(static_cast<uint64_t>(status.st_size), start);
   modified_unix_ns_ = narrow(WideTime{status.st_mtim.tv_sec} * kSecond + status.st_mtim.tv_nsec);
 }
 
@@ -38,7 +38,7 @@ InputFile::~InputFile() {
 bool InputFile::read(uint64_t offset, void* out, size_t size) {
   for (size_t done = 0; done < size;) {
     const ssize_t got = pread(descriptor_, static_cast<char*>(out) + done, size - done,
-                              static_cast<off_t>(offset + done));
+                              static_cast<off_t>(start_ + offset + done));
     if (got < 0 && errno == EINTR) continue;
     if (got < 0 && error_.empty()) error_ = error_text(errno);
     if (got <= 0) return false;

@@ -8,7 +8,8 @@ namespace hpcprof::report {
 
 class InputFile {
  public:
-  explicit InputFile(const std::string& path);
+  // The file is read as if it began at `start`.
+  explicit InputFile(const std::string& path, uint64_t start = 0);
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile();
@@ -26,7 +27,7 @@ class InputFile {
 
  private:
   int descriptor_ = -1;
-  uint64_t size_ = 0, modified_unix_ns_ = 0;
+  uint64_t start_, size_ = 0, modified_unix_ns_ = 0;
   std::string error_;
 };
 

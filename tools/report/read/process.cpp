@@ -150,17 +150,22 @@ class DefinitionsBuilder {
 
 }  // namespace
 
+ChunkReader Process::records() const {
+  if (!imported) return ChunkReader(path, file_bytes);
+  return ChunkReader(imported->records_path, imported->records_bytes, imported->records_start);
+}
+
 std::optional<int32_t> Process::rank() const {
   return mpi ? std::optional(mpi->rank) : std::nullopt;
 }
 
 std::optional<uint32_t> Process::pid() const {
-  return identified ? std::optional(facts.pid) : std::nullopt;
+  return identified && (!imported || imported->has_pid) ? std::optional(facts.pid) : std::nullopt;
 }
 
 std::string Process::label() const {
   if (mpi) return "rank " + std::to_string(mpi->rank);
-  return identified ? "pid " + std::to_string(facts.pid) : std::string(file_name(path));
+  return pid() ? "pid " + std::to_string(facts.pid) : std::string(file_name(path));
 }
 
 WideTime Process::unix_offset_ns() const {
@@ -171,12 +176,16 @@ std::string Process::unavailable(std::string_view source) const {
   for (const format::Notice& notice : notices) {
     if (notice.unavailable == source) return notice.text.empty() ? "no reason given" : notice.text;
   }
-  if (source == "cpu") {
+  if (source == "cpu" && !imported) {
     if (!identified) return "the sampling period was lost with the process's record";
     return facts.period_ns == 0 ? "sampling was off; record with a --frequency above 0" : "";
   }
   const auto traced = split(facts.traced, ',');
   if (!identified || std::find(traced.begin(), traced.end(), source) != traced.end()) return "";
+  if (imported) {
+    return "this " + std::string(imported->tool) +
+           " trace has no such data; record with hpcprof-run";
+  }
   return "it was not traced; record with --trace " + std::string(source);
 }
 
@@ -196,10 +205,12 @@ Interval Process::from_run_time(Interval interval) const {
           interval.end_ns == kMost ? kMost : narrow(origin_ns + interval.end_ns)};
 }
 
-Process read_outline(const std::string& path) {
+Process read_outline(const std::string& path, std::optional<Imported> imported) {
   Process process;
   process.path = path;
-  ChunkReader reader(path);
+  process.imported = std::move(imported);
+  process.file_bytes = kMost;
+  ChunkReader reader = process.records();
   OutlineBuilder builder(process);
   Interval events{kMost, 0};
   for (; reader.next(); ++process.chunks) {
@@ -226,7 +237,7 @@ Process read_outline(const std::string& path) {
 
 Definitions read_definitions(const Process& process) {
   DefinitionsBuilder builder;
-  for (ChunkReader reader(process.path, process.file_bytes); reader.next();) {
+  for (ChunkReader reader = process.records(); reader.next();) {
     if (reader.header().kind == format::ChunkKind::kDefinitions) reader.decode(builder);
   }
   return builder.finish();

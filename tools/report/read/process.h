@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,8 +16,18 @@
 
 namespace hpcprof::report {
 
+// A process of another tool's trace, whose records were made by read/import.
+struct Imported {
+  std::string_view tool;  // "PyTorch", "Shamrock" or "chrome".
+  bool has_pid = false;
+  std::shared_ptr<const void> keeper;  // Of the temporary file that holds the records.
+  std::string records_path;
+  uint64_t records_start = 0, records_bytes = 0;
+};
+
 struct Process {
-  std::string path;
+  std::string path;  // Like `file_bytes`, of the file that the user has.
+  std::optional<Imported> imported;
   uint64_t file_bytes = 0, chunks = 0;
   Damage damage;  // Without events chunks that do not unpack: read_events finds those.
   bool over_limit = false;
@@ -39,6 +50,7 @@ struct Process {
   Interval life;           // From its start to the last thing that it recorded.
   WideTime origin_ns = 0;  // Its run's start, on its own clock.
 
+  ChunkReader records() const;
   std::optional<int32_t> rank() const;
   std::optional<uint32_t> pid() const;
   std::string label() const;  // "rank 3", or "pid 4711"
@@ -56,7 +68,7 @@ struct Process {
 };
 
 // Reads the definitions and status chunks.
-Process read_outline(const std::string& path);
+Process read_outline(const std::string& path, std::optional<Imported> imported = {});
 
 // What events refer to by number. The default values stand for definitions that were lost.
 struct Definitions {
@@ -83,7 +95,7 @@ struct LostEvents {};
 // wherever some are missing. Returns the number of events chunks that were unreadable.
 template <class Visitor>
 uint64_t read_events(const Process& process, Progress& progress, Visitor& visit) {
-  ChunkReader reader(process.path, process.file_bytes);
+  ChunkReader reader = process.records();
   uint64_t reported = 0, chunks = 0, missing = 0;
   for (; reader.next(); ++chunks) {
     const format::ChunkHeader& header = reader.header();
@@ -94,8 +106,9 @@ uint64_t read_events(const Process& process, Progress& progress, Visitor& visit)
                       {header.first_ns, header.last_ns},
                       header.sequence < process.status_sequence});
     if (!reader.decode(visit)) visit(LostEvents{});
-    progress.advance(reader.offset() - reported);
-    reported = reader.offset();
+    const uint64_t done = std::min(reader.offset(), process.file_bytes);
+    progress.advance(done - reported);
+    reported = done;
   }
   progress.advance(process.file_bytes - reported);
   const uint64_t vanished = minus(process.chunks, chunks);  // Since the outline was read.

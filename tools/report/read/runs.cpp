@@ -9,6 +9,7 @@
 #include <set>
 #include <tuple>
 
+#include "tools/report/read/import/import.h"
 #include "tools/report/read/parallel.h"
 #include "tools/report/read/words.h"
 
@@ -23,28 +24,31 @@ class FileFinder {
  public:
   explicit FileFinder(std::vector<std::string>& notices) : notices_(notices) {}
 
+  // Beside record files, a trace is most likely their own export, and is passed over.
   void add(const std::string& input) {
-    visit(input, true);
+    const size_t records = found.records.size(), traces = found.traces.size();
+    visit(input, true, import::is_trace(input));
     while (!pending_.empty()) {
       const std::string path = std::move(pending_.back());
       pending_.pop_back();
-      visit(path, path.ends_with(format::kFileExtension));
+      visit(path, path.ends_with(format::kFileExtension), import::is_named_like_trace(path));
     }
+    if (found.records.size() > records) found.traces.resize(traces);
   }
 
-  std::vector<std::string> files;
+  InputFiles found;
 
  private:
-  void visit(const std::string& path, bool wanted) {
+  void visit(const std::string& path, bool wanted, bool is_trace) {
     struct stat status {};
     if (stat(path.c_str(), &status) != 0) {
       if (wanted) notices_.push_back(fmt::format("cannot read {}: {}", path, error_text(errno)));
       return;
     }
-    if (!wanted && !S_ISDIR(status.st_mode)) return;
+    if (!wanted && !is_trace && !S_ISDIR(status.st_mode)) return;
     if (!seen_.emplace(status.st_dev, status.st_ino).second) return;
     if (!S_ISDIR(status.st_mode)) {
-      files.push_back(path);
+      (is_trace ? found.traces : found.records).push_back(path);
       return;
     }
     std::error_code error;
@@ -241,16 +245,16 @@ bool Run::has_ended() const {
                       [&](const Process& p) { return p.is_cut() && (p.mpi || ranks == 0); });
 }
 
-std::vector<std::string> find_record_files(const std::vector<std::string>& inputs,
-                                           std::vector<std::string>& notices) {
+InputFiles find_files(const std::vector<std::string>& inputs, std::vector<std::string>& notices) {
   FileFinder finder(notices);
   for (const std::string& input : inputs) finder.add(input);
-  return std::move(finder.files);
+  return std::move(finder.found);
 }
 
 Catalogue find_runs(const std::vector<std::string>& inputs, Progress& progress) {
   Catalogue catalogue;
-  const std::vector<std::string> files = find_record_files(inputs, catalogue.notices);
+  const InputFiles found = find_files(inputs, catalogue.notices);
+  const std::vector<std::string>& files = found.records;
   Intake intake(catalogue.notices);
   progress.begin("finding runs", files.size());
   reduce_in_order(
@@ -262,6 +266,7 @@ Catalogue find_runs(const std::vector<std::string>& inputs, Progress& progress) 
   progress.end();
   intake.finish();
   catalogue.runs = group_into_runs(std::move(intake.kept));
+  import::add_traces(found.traces, progress, catalogue);
   return catalogue;
 }
 

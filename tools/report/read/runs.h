@@ -12,7 +12,7 @@ namespace hpcprof::report {
 struct Run {
   std::string id;
   std::vector<Process> processes;  // The ranks in order, then the others by their start.
-  int32_t world_size = 0;          // 0 without MPI.
+  int32_t world_size = 0;          // 0 without MPI, or if imported traces do not give it.
   size_t ranks = 0;                // Those that have a file.
   uint64_t start_unix_ns = 0, wall_ns = 0;
   std::vector<std::string> notices;
@@ -36,9 +36,12 @@ struct Catalogue {
   std::vector<std::string> notices;  // About files that belong to no run.
 };
 
-// Each record file that `inputs` name or hold, once. What cannot be searched adds a notice.
-std::vector<std::string> find_record_files(const std::vector<std::string>& inputs,
-                                           std::vector<std::string>& notices);
+struct InputFiles {
+  std::vector<std::string> records, traces;
+};
+
+// Each file that `inputs` name or hold, once. What cannot be searched adds a notice.
+InputFiles find_files(const std::vector<std::string>& inputs, std::vector<std::string>& notices);
 
 Catalogue find_runs(const std::vector<std::string>& inputs, Progress& progress);
 

@@ -74,10 +74,8 @@ std::string_view name_of(format::ChunkKind kind) {
   return "unknown";
 }
 
-}  // namespace
-
-uint64_t dump_file(const std::string& path, Output& out, std::vector<std::string>& notices) {
-  ChunkReader reader(path);
+uint64_t dump_chunks(ChunkReader reader, const std::string& path, Output& out,
+                     std::vector<std::string>& notices) {
   Dumper dumper(out);
   uint64_t chunks = 0;
   out.write(fmt::format("file path={} bytes={}\n", value_text(path), reader.size()));
@@ -97,6 +95,16 @@ uint64_t dump_file(const std::string& path, Output& out, std::vector<std::string
     for (std::string& line : reader.damage().describe(path)) notices.push_back(std::move(line));
   }
   return chunks;
+}
+
+}  // namespace
+
+uint64_t dump_file(const std::string& path, Output& out, std::vector<std::string>& notices) {
+  return dump_chunks(ChunkReader(path), path, out, notices);
+}
+
+uint64_t dump_file(const Process& process, Output& out, std::vector<std::string>& notices) {
+  return dump_chunks(process.records(), process.path, out, notices);
 }
 
 }  // namespace hpcprof::report

@@ -4,11 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "tools/report/read/process.h"
 #include "tools/report/render/output.h"
 
 namespace hpcprof::report {
 
 // Returns the number of chunks. What is wrong with the file is added to `notices`.
 uint64_t dump_file(const std::string& path, Output& out, std::vector<std::string>& notices);
+uint64_t dump_file(const Process& process, Output& out, std::vector<std::string>& notices);
 
 }  // namespace hpcprof::report

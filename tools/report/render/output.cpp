@@ -32,7 +32,7 @@ void check_output_path(const std::string& path, const std::vector<std::string>& 
       (existing.is_open() && existing.read(0, &header, sizeof header) &&
        header.magic == format::FileHeader{}.magic)) {
     throw Failure(fmt::format(
-        "will not write {}: it is a record file, or is named like one; give -o another name",
+        "will not write {}: it is an input, a record file, or named like one; give -o another name",
         path));
   }
 }

@@ -81,7 +81,7 @@ void write_run(const Subject& subject, const Table& health, const Style& style, 
                                        others > 0 ? " and " + counted(others, "other process") : "",
                                        hosts_of(run), time_text(run.wall_ns), ending_of(run));
   const std::string library = first.mpi ? first.mpi->library : "";
-  std::string when = first.identified ? "Started " + date_text(run.start_unix_ns) : "";
+  std::string when = is_dated(run) ? "Started " + date_text(run.start_unix_ns) : "";
   if (first.identified && !library.empty())
     when += " with " + library.substr(0, library.find_first_of(",\n"));
   for (const std::string& line : {what, when, describe_samples(subject, health),

@@ -19,8 +19,13 @@ std::string command_of(const Run& run) {
 
 std::string size_of(const Run& run) {
   if (run.ranks == 0) return counted(run.processes.size(), "process");
-  const auto size = static_cast<uint64_t>(run.world_size);
+  const auto size = std::max<uint64_t>(run.ranks, static_cast<uint64_t>(run.world_size));
   return (run.ranks < size ? count_text(run.ranks) + " of " : "") + counted(size, "rank");
+}
+
+bool is_dated(const Run& run) {
+  const Process& first = run.processes.front();
+  return first.imported ? run.start_unix_ns != 0 : first.identified;
 }
 
 std::string hosts_of(const Run& run) {
@@ -31,6 +36,9 @@ std::string hosts_of(const Run& run) {
 }
 
 std::string ending_of(const Run& run) {
+  if (const std::optional<Imported>& imported = run.processes.front().imported) {
+    return fmt::format("imported from a {} trace", imported->tool);
+  }
   const Process* failed = nullptr;
   bool cut = false;
   for (const Process& process : run.processes) {
@@ -59,11 +67,11 @@ Table list_runs(const std::vector<Run>& runs, const std::vector<size_t>& numbers
                    {"end", Kind::kText, "end"},        {"command", Kind::kText, "command"}};
   for (const size_t number : numbers) {
     const Run& run = runs[number - 1];
-    const bool mpi = run.ranks > 0, dated = run.processes.front().identified;
+    const bool mpi = run.ranks > 0, dated = is_dated(run);
     table.rows.push_back({number, run.id, dated ? Cell(run.start_unix_ns) : Cell(),
                           dated ? date_text(run.start_unix_ns) : "", run.wall_ns,
                           mpi ? Cell(run.ranks) : Cell(),
-                          mpi ? Cell(static_cast<uint64_t>(run.world_size)) : Cell(),
+                          run.world_size > 0 ? Cell(static_cast<uint64_t>(run.world_size)) : Cell(),
                           run.processes.size(), ending_of(run), command_of(run)});
   }
   return table;

@@ -10,7 +10,8 @@
 namespace hpcprof::report {
 
 std::string command_of(const Run& run);
-std::string size_of(const Run& run);    // "4 ranks", "1 of 4 ranks", "2 processes"
+std::string size_of(const Run& run);  // "4 ranks", "1 of 4 ranks", "2 processes"
+bool is_dated(const Run& run);
 std::string hosts_of(const Run& run);   // "node7", "16 hosts"
 std::string ending_of(const Run& run);  // "ended normally"
 

@@ -1,0 +1,370 @@
+#include "tools/report/read/import/convert.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "base/units.h"
+#include "tools/report/read/import/limits.h"
+#include "tools/report/read/import/record_writer.h"
+#include "tools/report/read/import/scopes.h"
+#include "tools/report/read/words.h"
+
+namespace hpcprof::report::import {
+namespace {
+
+using format::ChunkKind;
+
+constexpr WideTime kEarliestDateNs = WideTime{1'000'000'000} * kSecond;  // September 2001.
+constexpr uint32_t kFirstMadeUpTid = 1U << 31;
+constexpr size_t kMostUnfinished = 1 << 16;
+
+// The tracks of one process.
+struct Part {
+  std::string pid;
+  std::vector<Track*> tracks;
+  std::optional<int32_t> rank;
+  std::string host, command;
+};
+
+// hpcprof's own export names a process "rank 3 on HOST: COMMAND", or "pid 4711 on HOST: COMMAND".
+void read_process_name(std::string_view name, Part& part) {
+  part.command = name;
+  const bool is_rank = name.starts_with("rank ");
+  if (!is_rank && !name.starts_with("pid ")) return;
+  name.remove_prefix(name.find(' ') + 1);
+  const std::string_view number = name.substr(0, name.find(' '));
+  if (!number_in(number)) return;
+  if (is_rank) part.rank = number_in(number);
+  name.remove_prefix(number.size());
+  const size_t colon = name.find(": ");
+  if (!name.starts_with(" on ") || colon == std::string_view::npos) return;
+  part.pid = is_rank ? "" : number;
+  part.host = name.substr(4, colon - 4);
+  part.command = name.substr(colon + 2);
+}
+
+// PyTorch gives pids of their own to each GPU, and to the marks of its profiler.
+Part pytorch_process(Trace& trace) {
+  Part part{"", {}, trace.rank, trace.host, ""};
+  size_t most = 0;
+  for (Track& track : trace.tracks) {
+    if (track.is_empty() || (track.pid.empty() && track.tid.empty() && trace.tracks.size() > 1)) {
+      continue;
+    }
+    if (track.pid == "Traces") continue;
+    part.tracks.push_back(&track);
+    if (const size_t events = track.ranges.size() + track.calls.size(); events > most) {
+      most = events;
+      part.pid = track.pid;
+    }
+  }
+  part.command = trace.process_names[part.pid];
+  return part;
+}
+
+std::vector<Part> processes_of(Trace& trace) {
+  if (trace.dialect == Dialect::kPyTorch) return {pytorch_process(trace)};
+  std::map<std::string, Part> by_pid;
+  for (Track& track : trace.tracks) {
+    if (!track.is_empty()) by_pid[track.pid].tracks.push_back(&track);
+  }
+  std::vector<Part> parts;
+  std::set<int32_t> ranks;
+  bool repeats_a_rank = false;
+  for (auto& [pid, part] : by_pid) {
+    if (trace.dialect == Dialect::kShamrock) {
+      part.rank = number_in(pid);
+    } else {
+      part.pid = pid;
+      const std::string& name = trace.process_names[pid];
+      read_process_name(name.empty() && !number_in(pid) ? pid : name, part);
+    }
+    repeats_a_rank |= part.rank && !ranks.insert(*part.rank).second;
+    parts.push_back(std::move(part));
+  }
+  for (Part& part : parts) {
+    if (repeats_a_rank) part.rank.reset();
+  }
+  return parts;
+}
+
+// What is wrong with the file as a whole.
+std::vector<std::string> notices_on(const Trace& trace, const std::string& path) {
+  std::vector<std::string> notices;
+  const auto add = [&](bool applies, const std::string& text) {
+    if (applies) notices.push_back(path + text);
+  };
+  const auto add_tally = [&](const Tally& tally, const char* noun, const char* what) {
+    add(tally.count > 0, fmt::format(": left out {} {}, the first at line {}",
+                                     counted(tally.count, noun), what, tally.first_line));
+  };
+  add(trace.framing.is_cut,
+      " is cut short: it is read up to its last whole event, so its totals are too low");
+  add(!trace.damage.empty(),
+      fmt::format(" is damaged ({}), so its numbers may be wrong; copy it again from where it was "
+                  "recorded",
+                  trace.damage));
+  add(trace.framing.has_appendix,
+      " has another trace appended, which is ignored; keep the files apart");
+  add_tally(trace.framing.unreadable, "piece", "of text that cannot be read as an event");
+  add_tally(trace.timeless, "event", "whose `ts` or `dur` is not a number of microseconds");
+  add_tally(trace.unsupported, "event", "of a kind that is not imported");
+  add(trace.stray_ends > 0, fmt::format(": left out {} with no begin; the trace may have started "
+                                        "inside a range",
+                                        counted(trace.stray_ends, "end event")));
+  add(trace.sites.merged() > 0,
+      fmt::format(" has too many different names, so [other] stands for the name of {}",
+                  counted(trace.sites.merged(), "event")));
+  return notices;
+}
+
+// Leaves the driver calls that no runtime call made on its own behalf.
+void drop_inner_calls(Track& track) {
+  std::sort(track.calls.begin(), track.calls.end(),
+            [](const Slice& a, const Slice& b) { return a.begin_ns < b.begin_ns; });
+  std::erase_if(track.driver_calls, [&](const Slice& call) {
+    const auto after = std::ranges::upper_bound(track.calls, call.begin_ns, {}, &Slice::begin_ns);
+    return after != track.calls.begin() && call.begin_ns < after[-1].end_ns &&
+           call.end_ns <= after[-1].end_ns;
+  });
+}
+
+class Converter {
+ public:
+  Converter(const Trace& trace, Part part, const std::string& path,
+            std::vector<std::string> notices)
+      : trace_(trace), part_(std::move(part)), path_(path), notices_(std::move(notices)) {}
+
+  Converted run() {
+    remove_untimed();
+    find_life();
+    for (Track* track : part_.tracks) {
+      std::stable_sort(track->ranges.begin(), track->ranges.end(), [](auto& a, auto& b) {
+        return std::tie(a.begin_ns, b.end_ns) < std::tie(b.begin_ns, a.end_ns);
+      });
+      has_ranges_ |= !track->ranges.empty();
+      has_cuda_ |= track->is_stream() || !track->calls.empty() || !track->driver_calls.empty();
+    }
+    const Credits credits = credit_gpu_work(part_.tracks, trace_.sites);
+    for (Track* track : part_.tracks) write_track(*track);
+    out_.begin(ChunkKind::kEvents, format::kNoThread);
+    for (const auto& [site, untimed] : untimed_) add(untimed);
+    add_notices(credits);
+    write_definitions(credits);
+    write_status();
+    return {out_.finish(), rank(), number_in(part_.pid).has_value()};
+  }
+
+ private:
+  // PyTorch writes 0 for a time that it does not know. It shows by lying long before the rest.
+  bool zero_means_unknown() const {
+    if (trace_.dialect != Dialect::kPyTorch) return false;
+    int64_t first_ns = kUnfinished;
+    for (Track* track : part_.tracks) {
+      track->for_each_list([&](const auto& list) {
+        for (const auto& event : list) {
+          if (event.begin_ns != 0) first_ns = std::min(first_ns, event.begin_ns);
+        }
+      });
+    }
+    return first_ns != kUnfinished && first_ns > static_cast<int64_t>(3600 * kSecond);
+  }
+
+  void remove_untimed() {
+    const bool no_zero = zero_means_unknown();
+    const auto is_untimed = [&](const auto& event) {
+      return event.end_ns == kUnfinished || (no_zero && event.begin_ns == 0);
+    };
+    const auto count = [&](uint32_t site, uint64_t bytes) {
+      format::Untimed& untimed = untimed_[site];
+      untimed = {site, untimed.count + 1, plus(untimed.bytes, bytes)};
+      has_cuda_ = true;
+    };
+    for (Track* track : part_.tracks) {
+      for (const auto& kernel : track->kernels) {
+        if (is_untimed(kernel)) count(kernel.record.site, 0);
+      }
+      for (const auto& transfer : track->transfers) {
+        if (is_untimed(transfer)) count(transfer.record.site, transfer.record.bytes);
+      }
+      std::erase_if(track->kernels, is_untimed);
+      std::erase_if(track->transfers, is_untimed);
+      timeless_ +=
+          std::erase_if(track->waits, is_untimed) + std::erase_if(track->calls, is_untimed) +
+          std::erase_if(track->driver_calls, is_untimed) +
+          std::erase_if(track->counters, is_untimed) +
+          std::erase_if(track->ranges, [&](auto& r) { return no_zero && r.begin_ns == 0; });
+    }
+  }
+
+  void find_life() {
+    int64_t first_ns = kUnfinished, last_ns = -kUnfinished;
+    const auto widen = [&](const auto& event) {
+      first_ns = std::min(first_ns, event.begin_ns);
+      last_ns = std::max(last_ns, event.end_ns == kUnfinished ? event.begin_ns : event.end_ns);
+    };
+    for (Track* track : part_.tracks) {
+      track->for_each_list([&](const auto& list) { std::ranges::for_each(list, widen); });
+    }
+    for (const Slice& span : trace_.spans) {
+      if (span.begin_ns != 0) widen(span);
+    }
+    if (first_ns > last_ns) first_ns = last_ns = 0;
+    shift_ns_ = std::max<int64_t>(0, -(first_ns + trace_.base_ns));
+    life_ = {time(first_ns), time(last_ns)};
+  }
+
+  uint64_t time(int64_t ns) const { return narrow(WideTime{ns} + trace_.base_ns + shift_ns_); }
+
+  template <class Record>
+  void add(const Record& record) {
+    if constexpr (requires { record.site; }) sites_.insert(record.site);
+    out_.add(record);
+  }
+
+  template <class Record>
+  void add_all(std::vector<Timed<Record>>& list) {
+    std::stable_sort(list.begin(), list.end(),
+                     [](const auto& a, const auto& b) { return a.begin_ns < b.begin_ns; });
+    for (Timed<Record>& timed : list) {
+      timed.record.begin_ns = time(timed.begin_ns);
+      timed.record.end_ns = time(timed.end_ns);
+      if constexpr (requires { timed.record.device; }) devices_.insert(timed.record.device);
+      add(timed.record);
+    }
+  }
+
+  format::Thread add_thread(const Track& track) {
+    const std::optional<int32_t> tid = number_in(track.tid);
+    const bool is_new = tid && tids_.insert(*tid).second;
+    const bool is_main =
+        is_new && (trace_.dialect == Dialect::kShamrock ||
+                   (track.pid == part_.pid && track.tid == track.pid) ||
+                   (track.name == "main thread" && part_.pid != track.pid && threads_.empty()));
+    const auto id = static_cast<uint32_t>(is_main && !has_main_ ? format::kMainThread
+                                                                : threads_.size() + 2 - has_main_);
+    has_main_ |= is_main;
+    return threads_.emplace_back(
+        format::Thread{id, is_new ? static_cast<uint32_t>(*tid) : kFirstMadeUpTid + id,
+                       track.name.empty() ? track.tid : track.name});
+  }
+
+  void write_track(Track& track) {
+    const format::Thread thread = track.is_thread() ? add_thread(track) : format::Thread{};
+    out_.begin(ChunkKind::kEvents, thread.thread);
+    std::reverse(track.ranges.begin(), track.ranges.end());  // So that inner ones come first.
+    std::stable_sort(track.ranges.begin(), track.ranges.end(),
+                     [](const Slice& a, const Slice& b) { return a.end_ns < b.end_ns; });
+    for (const Slice& range : track.ranges) {
+      if (range.end_ns != kUnfinished) {
+        add(format::Range{time(range.begin_ns), time(range.end_ns), range.site});
+      } else if (unfinished_++ < kMostUnfinished) {
+        sites_.insert(range.site);
+        open_ranges_.push_back({thread.thread, range.site, time(range.begin_ns)});
+      }
+    }
+    out_.begin(ChunkKind::kEvents, format::kNoThread);
+    drop_inner_calls(track);
+    track.calls.insert(track.calls.end(), track.driver_calls.begin(), track.driver_calls.end());
+    std::stable_sort(track.calls.begin(), track.calls.end(),
+                     [](const Slice& a, const Slice& b) { return a.begin_ns < b.begin_ns; });
+    for (const Slice& call : track.calls) {
+      add(format::ApiCall{time(call.begin_ns), time(call.end_ns), call.site, thread.tid,
+                          call.correlation});
+    }
+    add_all(track.kernels);
+    add_all(track.transfers);
+    add_all(track.waits);
+    add_all(track.counters);
+    track.for_each_list([](auto& list) { std::exchange(list, {}); });
+  }
+
+  void add_notices(const Credits& credits) {
+    const auto notice = [&](bool applies, const std::string& text) {
+      if (applies) notices_.push_back(fmt::format("{}: {}", path_, text));
+    };
+    notice(timeless_ > 0,
+           fmt::format("left out {} that the tracer gave no time", counted(timeless_, "event")));
+    notice(unfinished_ > kMostUnfinished,
+           fmt::format("left out {} that never end, past the first {}",
+                       counted(minus(unfinished_, kMostUnfinished), "range"),
+                       count_text(kMostUnfinished)));
+    notice(credits.uncredited > 0 && has_ranges_,
+           fmt::format("no range is credited with {} of GPU work, whose launch is not in the trace "
+                       "or is ambiguous",
+                       counted(credits.uncredited, "piece")));
+    notice(credits.over_limit,
+           "ranges nest too deeply or in too many ways, so `gpu_ns` of the inner ones is too low; "
+           "record without with_stack");
+  }
+
+  std::optional<format::Rank> rank() const {
+    if (!part_.rank) return std::nullopt;
+    return format::Rank{*part_.rank, trace_.world_size, "", ""};
+  }
+
+  void write_definitions(const Credits& credits) {
+    out_.begin(ChunkKind::kDefinitions);
+    format::Process process;
+    process.run = path_;
+    process.host = part_.host;
+    process.pid = static_cast<uint32_t>(number_in(part_.pid).value_or(0));
+    process.command = part_.command;
+    process.start_ns = life_.begin_ns;
+    process.start_unix_ns = life_.begin_ns >= kEarliestDateNs ? life_.begin_ns : 0;
+    if (has_ranges_ || trace_.dialect != Dialect::kPyTorch) process.traced = "nvtx";
+    if (has_cuda_) process.traced += process.traced.empty() ? "cuda" : ",cuda";
+    process.version = HPCPROF_VERSION;
+    out_.add(process);
+    if (const std::optional<format::Rank> record = rank()) out_.add(*record);
+    for (const format::Thread& thread : threads_) out_.add(thread);
+    for (const uint32_t site : sites_) out_.add(trace_.sites[site]);
+    for (const format::Scope& scope : credits.scopes) out_.add(scope);
+    if (has_cuda_) out_.add(format::GpuTracer{std::string(name_of(trace_.dialect))});
+    for (const format::Device& device : trace_.devices) {
+      if (devices_.contains(device.id)) out_.add(device);
+    }
+    for (const std::string& text : notices_) out_.add(format::Notice{text, ""});
+  }
+
+  void write_status() {
+    out_.begin(ChunkKind::kStatus);
+    const bool is_whole = !trace_.framing.is_cut && trace_.damage.empty();
+    out_.add(format::Status{life_.end_ns, -shift_ns_,
+                            is_whole ? format::State::kExit : format::State::kRunning});
+    std::reverse(open_ranges_.begin(), open_ranges_.end());  // Outer ones first.
+    for (const format::OpenRange& range : open_ranges_) out_.add(range);
+    if (has_cuda_) out_.add(format::GpuProgress{life_.end_ns, true});
+  }
+
+  const Trace& trace_;
+  const Part part_;
+  const std::string& path_;
+  std::vector<std::string> notices_;
+  RecordWriter out_;
+  int64_t shift_ns_ = 0;  // Added to times, so that none is negative.
+  Interval life_;
+  std::set<uint32_t> sites_, devices_;
+  std::set<int32_t> tids_;
+  std::vector<format::Thread> threads_;
+  std::vector<format::OpenRange> open_ranges_;
+  std::map<uint32_t, format::Untimed> untimed_;  // By site.
+  uint64_t timeless_ = 0, unfinished_ = 0;
+  bool has_ranges_ = false, has_cuda_ = false, has_main_ = false;
+};
+
+}  // namespace
+
+std::vector<Converted> convert(Trace trace, const std::string& path) {
+  const std::vector<std::string> notices = notices_on(trace, path);
+  std::vector<Converted> converted;
+  for (Part& part : processes_of(trace)) {
+    converted.push_back(Converter(trace, std::move(part), path, notices).run());
+  }
+  return converted;
+}
+
+}  // namespace hpcprof::report::import

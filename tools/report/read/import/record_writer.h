@@ -1,0 +1,42 @@
+// Builds the bytes of one record file, in chunks of a modest size.
+#pragma once
+
+#include <string>
+
+#include "format/encoder.h"
+#include "tools/report/read/numbers.h"
+
+namespace hpcprof::report::import {
+
+class RecordWriter {
+ public:
+  RecordWriter();
+
+  // The records that follow go into chunks of this kind and thread.
+  void begin(format::ChunkKind kind, uint32_t thread = 0);
+
+  template <class Record>
+  void add(const Record& record) {
+    if constexpr (Record::kType.timing == format::Timing::kSpan) {
+      bounds_ = {std::min(bounds_.begin_ns, record.begin_ns),
+                 std::max(bounds_.end_ns, record.end_ns)};
+    }
+    encoder_.add(record);
+    if (header_.kind != format::ChunkKind::kStatus && encoder_.size() >= kChunkBytes) flush();
+  }
+
+  std::string finish();
+
+ private:
+  static constexpr size_t kChunkBytes = 256 << 10;
+
+  void flush();
+
+  format::Encoder encoder_;
+  format::ChunkPacker packer_;
+  format::ChunkHeader header_;
+  Interval bounds_{kMost, 0};
+  std::string bytes_;
+};
+
+}  // namespace hpcprof::report::import
