@@ -2,11 +2,11 @@
 // channel overtake each other, so the Nth send that was posted meets the Nth receive.
 #pragma once
 
-#include <compare>
 #include <functional>
 #include <map>
 #include <optional>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -23,7 +23,11 @@ struct Channel {
   uint64_t key = 0;  // The communicator's.
   int32_t from = 0, to = 0, tag = 0;
 
-  std::strong_ordering operator<=>(const Channel&) const = default;
+  bool operator==(const Channel&) const = default;
+  bool operator<(const Channel& other) const {
+    return std::tie(side, key, from, to, tag) <
+           std::tie(other.side, other.key, other.from, other.to, other.tag);
+  }
 };
 
 // The call that an operation belongs to.

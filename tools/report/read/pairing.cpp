@@ -18,7 +18,7 @@ void MessageEnds::keep_certain(const MessageOrder& order) {
   std::erase_if(channels_, [&](const auto& entry) { return !order.is_certain(entry.first); });
 }
 
-void Pairing::add(MessageEnds ends) {
+void Pairing::add(MessageEnds&& ends) {
   for (auto& [channel, ranges] : ends.channels_) {
     if (ranges.empty() || ends_.ranges_ + ranges.size() > kMaxPairingRanges) continue;
     ends_.ranges_ += ranges.size();

@@ -32,7 +32,7 @@ class MessageEnds {
 
 class Pairing {
  public:
-  void add(MessageEnds ends);
+  void add(MessageEnds&& ends);
 
   // The same number, unique in the run, for both ends of a message; none unless both were added.
   std::optional<uint64_t> number_of(const MessageEnd& end) const;
