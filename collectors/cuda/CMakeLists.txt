@@ -1,0 +1,18 @@
+# CUPTI is loaded at run time, so only its headers are needed here.
+hpcprof_in_process_library(hpcprof_cuda STATIC
+  api_functions.cpp
+  attach.cpp
+  buffer_pool.cpp
+  callbacks.cpp
+  clock_map.cpp
+  cuda.cpp
+  decode.cpp
+  flusher.cpp
+  libraries.cpp
+  missing_driver.cpp
+  search.cpp
+  tracer.cpp)
+target_include_directories(hpcprof_cuda SYSTEM PRIVATE ${HPCPROF_CUPTI_INCLUDE})
+set_source_files_properties(search.cpp PROPERTIES
+  COMPILE_DEFINITIONS HPCPROF_CUPTI_LIBRARY_DIR="${HPCPROF_CUPTI_LIBRARY_DIR}")
+target_link_libraries(hpcprof_cuda PUBLIC hpcprof_writer)

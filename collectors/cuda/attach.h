@@ -1,0 +1,16 @@
+// Sets CUPTI up, in the order that its headers ask for.
+#pragma once
+
+#include <string>
+
+#include "collectors/collector.h"
+
+namespace hpcprof::cuda {
+
+// Once in a process. Returns why nothing will be traced, with the cure, or nothing.
+std::string attach(const Host& host, Recorder& recorder);
+
+// Hands over all that CUPTI still holds. It does nothing if `attach` has not succeeded.
+void finish_tracing();
+
+}  // namespace hpcprof::cuda

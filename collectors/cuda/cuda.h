@@ -1,0 +1,17 @@
+// Traces CUDA through CUPTI's activity records. docs/gpu.md describes what users get.
+//
+//   driver --InitializeInjection--> attach --> API callbacks   --> the calling thread's log
+//                                          --> buffers, decode --> Recorder::submit
+//                                          --> flusher, which asks CUPTI for its buffers
+#pragma once
+
+#include "collectors/collector.h"
+
+namespace hpcprof::cuda {
+
+extern const Collector kCollector;
+
+// The driver is starting, inside the program's cuInit. CUPTI is not even loaded before this.
+void inject();
+
+}  // namespace hpcprof::cuda

@@ -1,0 +1,65 @@
+// Asks CUPTI for its buffers: twice a second, since by itself it returns only full ones, and for
+// the last time as the process ends.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "collectors/cuda/buffer_pool.h"
+
+namespace hpcprof::cuda {
+
+class Tracer;
+
+class Flusher {
+ public:
+  struct Outcome {
+    bool is_complete = false;     // CUPTI holds nothing from before the flush.
+    Silence::Reading unanswered;  // The launches before it, if it brought no buffer.
+    size_t room = 0;              // For records, in the buffers that CUPTI holds.
+  };
+
+  explicit Flusher(Tracer& tracer) : tracer_(tracer) {}
+
+  // Returns an error number.
+  int start();
+
+  void flush_soon();
+
+  // Takes the buffers whose records are all complete. Of CUPTI's callbacks, only those of the
+  // runtime and the driver may call it.
+  Outcome flush();
+
+  // Ends our thread, waits a little for the GPUs, and takes every buffer. Each step has a time
+  // limit, so that neither a stuck kernel nor a stuck CUPTI keeps the process from ending.
+  void finish();
+
+  // Work that is launched after `finish`, as by a destructor, makes the trace incomplete again.
+  void work_is_coming() {
+    if (has_finished_.load(std::memory_order_relaxed)) [[unlikely]] {
+      reopen();
+    }
+  }
+
+ private:
+  void run();
+  void ask_for_devices();
+  void wait_for_gpus();
+  void flush_last();
+  void reopen();
+  Outcome flush_with(uint32_t flags);
+  // False if it has not returned in time, or there was no thread to run it on.
+  template <void (Flusher::*kStep)()>
+  bool run_for_at_most(uint64_t limit_ns);
+
+  Tracer& tracer_;
+  pthread_t thread_{};
+  std::atomic<bool> is_running_ = false, has_finished_ = false;
+  std::atomic<uint32_t> wakeups_ = 0;
+  std::atomic<uint64_t> complete_ns_ = 0;
+  bool has_asked_for_devices_ = false;
+};
+
+}  // namespace hpcprof::cuda

@@ -1,0 +1,92 @@
+#include "collectors/cuda/libraries.h"
+
+#include <dlfcn.h>
+
+#include "collectors/cuda/search.h"
+
+namespace hpcprof::cuda {
+namespace {
+
+constexpr uint32_t kOldestVersion = 19;  // CUDA 12.0. From 13.0 on the numbers are like 130000.
+constexpr uint32_t kFirstUnknownVersion = (kNewestMajor + 1) * 10000;
+
+template <class Function>
+bool bind(void* library, const char* name, Function*& function) {
+  function = reinterpret_cast<Function*>(dlsym(library, name));
+  return function != nullptr;
+}
+
+// Returns the name of a function that is needed and missing, or null.
+const char* bind_all(void* library, Cupti& cupti) {
+  const char* missing = nullptr;
+  const auto need = [&](const char* name, auto& function) {
+    if (!bind(library, name, function) && missing == nullptr) missing = name;
+  };
+  need("cuptiGetVersion", cupti.get_version);
+  need("cuptiGetResultString", cupti.get_result_string);
+  need("cuptiGetTimestamp", cupti.get_timestamp);
+  need("cuptiGetCallbackName", cupti.get_callback_name);
+  need("cuptiSubscribe", cupti.subscribe);
+  need("cuptiUnsubscribe", cupti.unsubscribe);
+  need("cuptiEnableDomain", cupti.enable_domain);
+  need("cuptiEnableCallback", cupti.enable_callback);
+  need("cuptiSetThreadIdType", cupti.set_thread_id_type);
+  need("cuptiActivityRegisterCallbacks", cupti.register_callbacks);
+  need("cuptiActivityEnable", cupti.enable);
+  need("cuptiActivityDisable", cupti.disable);
+  need("cuptiActivityConfigureUnifiedMemoryCounter", cupti.configure_unified_memory);
+  need("cuptiActivityFlushAll", cupti.flush_all);
+  need("cuptiActivityGetNextRecord", cupti.get_next_record);
+  need("cuptiActivityGetNumDroppedRecords", cupti.get_dropped);
+  bind(library, "cuptiSubscribe_v2", cupti.subscribe_v2);
+  bind(library, "cuptiGetErrorMessage", cupti.get_error_message);
+  bind(library, "cuptiActivityEnableAndDump", cupti.enable_and_dump);
+  bind(library, "cuptiActivityEnableRuntimeApi", cupti.enable_runtime_api);
+  bind(library, "cuptiActivityEnableDriverApi", cupti.enable_driver_api);
+  bind(library, "cuptiActivityEnableAllSyncRecords", cupti.enable_all_sync_records);
+  return missing;
+}
+
+}  // namespace
+
+Driver Driver::find() {
+  Driver driver;
+  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  CUresult (*get_version)(int*) = nullptr;
+  if (library == nullptr || !bind(library, "cuDriverGetVersion", get_version)) return driver;
+  driver.address = reinterpret_cast<const void*>(get_version);
+  if (get_version(&driver.version) != CUDA_SUCCESS) driver.version = 0;
+  bind(library, "cuCtxSetCurrent", driver.set_current);
+  bind(library, "cuCtxSynchronize", driver.synchronize);
+  return driver;
+}
+
+std::string Cupti::load(const std::string& given, const Driver& driver) {
+  const OpenedCupti opened = open_cupti(given, driver.version / 1000);
+  if (opened.handle == nullptr) return opened.failure;
+  path = opened.path;
+  const char* missing = bind_all(opened.handle, *this);
+  const std::string cure = "; name the CUPTI of CUDA 12 or 13 with --cupti";
+  if (get_version != nullptr && get_version(&version) == CUPTI_SUCCESS &&
+      (version < kOldestVersion || version >= kFirstUnknownVersion)) {
+    return path + " is too " + (version < kOldestVersion ? "old" : "new") + " (version " +
+           std::to_string(version) + ")" + cure;
+  }
+  return missing != nullptr ? path + " has no " + missing + cure : "";
+}
+
+std::string Cupti::describe(std::string_view call, CUptiResult result) const {
+  const char* name = nullptr;
+  const char* message = nullptr;
+  std::string text = std::string(call) + " gave ";
+  const bool is_named = get_result_string(result, &name) == CUPTI_SUCCESS && name != nullptr;
+  text += is_named ? name : "error " + std::to_string(result);
+  // Many messages only repeat the name.
+  if (get_error_message != nullptr && get_error_message(result, &message) == CUPTI_SUCCESS &&
+      message != nullptr && !text.ends_with(message)) {
+    text.append(" (").append(message) += ")";
+  }
+  return text;
+}
+
+}  // namespace hpcprof::cuda
