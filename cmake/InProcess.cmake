@@ -17,6 +17,7 @@ function(hpcprof_private_library name)
     BUILD_WITH_INSTALL_RPATH ON
     INSTALL_RPATH "$ORIGIN")
   install(TARGETS ${name} LIBRARY DESTINATION lib/hpcprof)
+  add_dependencies(product ${name})
 endfunction()
 
 # A backend needs only mpi.h. Where pkg-config does not know an MPI, name that file's directory with

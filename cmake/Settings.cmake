@@ -29,9 +29,13 @@ function(hpcprof_in_process_library name)
   target_compile_options(${name} PRIVATE -fno-exceptions -fno-semantic-interposition)
 endfunction()
 
+# All that is installed.
+add_custom_target(product)
+
 # A command that users run.
 function(hpcprof_tool name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   install(TARGETS ${name} RUNTIME DESTINATION bin)
+  add_dependencies(product ${name})
 endfunction()

@@ -26,6 +26,7 @@ class Drain {
   void adopt(std::unique_ptr<ThreadLog> log);
   void notify(const std::string& topic, const format::Notice& notice);
   void discard();
+  void flush_soon() { next_flush_ns_ = 0; }
   void queue(GpuBatch batch) { gpu_batches_.push_back(std::move(batch)); }
   void name_thread(pid_t tid, const std::string& name);
   Definitions& definitions() { return context_.definitions; }

@@ -128,6 +128,11 @@ void Recorder::notify(std::string topic, format::Notice notice) {
   wake();
 }
 
+void Recorder::flush_soon() {
+  post([](Drain& drain) { drain.flush_soon(); });
+  wake();
+}
+
 void Recorder::set_capture(bool on) {
   if (capture_requested_.exchange(on) != on) request(handled_);
 }

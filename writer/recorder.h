@@ -82,6 +82,9 @@ class Recorder {
   // Gives even a short process a file. Safe in a signal handler.
   void keep_file();
 
+  // Brings the next flush forward to now, and does not wait for it.
+  void flush_soon();
+
   // --capture-range. It has taken effect on return.
   void set_capture(bool on);
 

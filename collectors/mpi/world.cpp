@@ -86,6 +86,7 @@ void begin_world(Recorder& recorder) {
   recorder.define(
       format::Rank{everyone->rank, everyone->size, hex(hash_bytes(identity)), library_name()});
   recorder.keep_file();
+  recorder.flush_soon();  // A job that dies at once still knows its ranks.
 }
 
 }  // namespace hpcprof::mpi

@@ -18,15 +18,16 @@
 
 namespace hpcprof::shim {
 
-#define HPCPROF_HIDDEN_NAMES(X)                                                              \
-  X(_exit)                                                                                   \
-  X(__sysv_signal)                                                                           \
-  X(daemon)                                                                                  \
-  X(dlclose)                                                                                 \
-  X(epoll_pwait)                                                                             \
-  X(execve) X(execveat) X(execvpe) X(fexecve) X(fork) X(ppoll) X(pselect) X(pthread_create)  \
-      X(quick_exit) X(setns) X(sigaction) X(sigaltstack) X(signal) X(signalfd) X(sigsuspend) \
-          X(sigtimedwait) X(thrd_create) X(unshare)
+#define HPCPROF_HIDDEN_NAMES(X)                                                                 \
+  X(_exit)                                                                                      \
+  X(__sysv_signal)                                                                              \
+  X(daemon)                                                                                     \
+  X(dlclose)                                                                                    \
+  X(epoll_pwait)                                                                                \
+  X(execve)                                                                                     \
+  X(execveat) X(execvpe) X(fexecve) X(fork) X(ppoll) X(pselect) X(pthread_create) X(quick_exit) \
+      X(setns) X(sigaction) X(sigaltstack) X(signal) X(signalfd) X(sigsuspend) X(sigtimedwait)  \
+          X(thrd_create) X(unshare)
 
 // The definitions that come after ours.
 struct Next {

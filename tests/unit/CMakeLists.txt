@@ -1,3 +1,5 @@
 hpcprof_unit_tests(recorder_tests
   SOURCES base_test.cpp format_test.cpp writer_test.cpp
   LIBRARIES hpcprof_writer)
+target_compile_definitions(recorder_tests PRIVATE
+  FORMAT_MANUAL="${PROJECT_SOURCE_DIR}/docs/format.md")

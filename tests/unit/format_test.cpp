@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <random>
 
 #include "format/decoder.h"
@@ -92,6 +93,33 @@ TEST(Format, TheBytesAreThoseThatTheManualGives) {
   EXPECT_EQ(encoder.payload().fields,
             std::string_view("\x06\x01\x07\x0c\x07\x0a\x01\x04\x06\x00\xac\x02", 12));
   EXPECT_EQ(encoder.payload().times, "\xc8\x01\x1e");
+}
+
+// The start of a record's row in the manual.
+template <class Record>
+std::string manual_row() {
+  constexpr const char* kTimings[] = {"", " tick", " span"};
+  std::string row = "| " + std::to_string(Record::kType.kind) + " `" +
+                    std::string(Record::kType.name) + "`" +
+                    kTimings[static_cast<int>(Record::kType.timing)] + " |";
+  const Record record;
+  Record::fields(record, [&]<class Value>(const char* name, const Value& /*value*/, auto... how) {
+    row.append(" `").append(name) += sizeof...(how) != 0                  ? ":serial`"
+                                     : std::is_same_v<Value, std::string> ? ":text`"
+                                     : std::is_class_v<Value>             ? ":list`"
+                                     : std::is_signed_v<Value>            ? ":signed`"
+                                                                          : "`";
+  });
+  return row + " |";
+}
+
+TEST(Format, TheManualListsEveryRecordAndField) {
+  std::string manual;
+  std::getline(std::ifstream(FORMAT_MANUAL), manual, '\0');
+  const auto rows = []<class... Records>(RecordList<Records...>) {
+    return std::vector{manual_row<Records>()...};
+  }(AllRecords{});
+  for (const std::string& row : rows) EXPECT_NE(manual.find(row), std::string::npos) << row;
 }
 
 struct LaterCall : Call {
