@@ -53,6 +53,11 @@ target_link_libraries(hpcprof_report
   PUBLIC hpcprof_format fmt::fmt Threads::Threads
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::LIBDW ZLIB::ZLIB)
 
-hpcprof_tool(hpcprof-report main.cpp options.cpp)
-target_link_libraries(hpcprof-report PRIVATE hpcprof_report CLI11::CLI11)
-set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)  # CLI11 compiles slowly.
+# CLI11 compiles slowly, so it is not optimised. The linker keeps the first copy of each template
+# that it sees, so this library must come after the other.
+add_library(hpcprof_report_options STATIC options.cpp)
+target_compile_options(hpcprof_report_options PRIVATE -O0)
+target_link_libraries(hpcprof_report_options PRIVATE hpcprof_report CLI11::CLI11)
+
+hpcprof_tool(hpcprof-report main.cpp)
+target_link_libraries(hpcprof-report PRIVATE hpcprof_report hpcprof_report_options)
