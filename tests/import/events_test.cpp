@@ -179,6 +179,22 @@ TEST(PyTorch, ADriverCallInsideARuntimeCallCountsOnce) {
   EXPECT_EQ(import.records().calls.size(), 2);
 }
 
+TEST(PyTorch, TheProfilersSpanIsNoRange) {
+  const Import import(pytorch_trace(
+      {slice("cpu_op", "add", "5", "1"),
+       slice("Trace", "Profiler", "1", "20", R"(,"pid":"x","args":{"Op count":0})")}));
+  EXPECT_THAT(import.records().range_lines(), ElementsAre("add 5000+1000"));
+  EXPECT_EQ(import.run().wall_ns, 20'000);
+}
+
+TEST(PyTorch, IdsMayHaveADecimalPoint) {
+  const Import import(pytorch_trace(
+      {slice("cpu_op", "a", "1", "1"), slice("cpu_op", "b", "3", "1", R"(,"pid":9.0,"tid":9.0)")},
+      R"("distributedInfo":{"rank":3.0},)"));
+  EXPECT_EQ(import.process().threads.size(), 1);
+  EXPECT_EQ(import.process().rank(), 3);
+}
+
 TEST(PyTorch, WaitsKeepTheirKind) {
   const Import import(pytorch_trace(
       {slice("cuda_sync", "Stream Sync", "1", "2", R"(,"args":{"stream":7,"correlation":5})"),

@@ -150,7 +150,7 @@ TEST(Damage, NoMutationBreaksAReport) {
     }
     const Import import(text);
     RC_ASSERT(!import.catalogue.runs.empty() || !import.notices().empty());
-    for (const Run& run : import.catalogue.runs) {
+    for (const report::Run& run : import.catalogue.runs) {
       for (const Process& process : run.processes) RC_ASSERT(Records(process).is_whole);
     }
     RC_ASSERT(report_everything(import.scratch.path(), {}).size() ==
@@ -217,6 +217,13 @@ TEST(Runs, AMergedProfileIsNotAddedToItsRanks) {
   EXPECT_THAT(import.notices(), HasSubstr("both hold rank 0, so the traces make 2 runs"));
 }
 
+TEST(Runs, AProfileMergedFromTwoJobsGetsANotice) {
+  const std::string job =
+      rank_line(0) + shamrock_line("g", R"("ts": 9, "dur": 1)", 0) + rank_line(1);
+  EXPECT_EQ(Import(job).notices(), "");
+  EXPECT_THAT(Import(job + job).notices(), HasSubstr("t.json holds rank 0 twice"));
+}
+
 TEST(Runs, CyclesOfAScheduleAreToldApartByTime) {
   const Import import(Import::Files{{"a.json", pytorch_rank(0, 9)},
                                     {"b.json", pytorch_rank(0, 1)},
@@ -236,6 +243,12 @@ TEST(Runs, DoubtfulFilesAreNeverMergedSilently) {
   const Import rankless(Import::Files{{"a.json", event("a")}, {"b.json", event("a")}});
   EXPECT_THAT(ranks_of_runs(rankless), ElementsAre(0, 0));
   EXPECT_THAT(rankless.notices(), HasSubstr("is a run of its own"));
+}
+
+TEST(Runs, PyTorchTracesThatWereMergedGetANotice) {
+  const Import import(pytorch_trace({slice("cuda_runtime", "l", "1", "1", R"(,"pid":5)"),
+                                     slice("cuda_runtime", "l", "1", "1", R"(,"pid":6)")}));
+  EXPECT_THAT(import.notices(), HasSubstr("has CUDA calls of 2 processes"));
 }
 
 TEST(Runs, ADirectoryWithRecordFilesIsNotSearchedForTraces) {

@@ -25,7 +25,7 @@ std::vector<std::string> report_on_fuzz_input(std::string_view input) {
   const char form = take(input, 1)[0];
   const Scratch scratch;
   if ((form & 1) == 0) {
-    scratch.write("0.hpcprof", input);
+    scratch.write((form & 4) == 0 ? "0.hpcprof" : "0.json", input);
   } else {
     Recording files[2];
     for (Piece piece{}; input.size() >= sizeof piece;) {

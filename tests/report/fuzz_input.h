@@ -4,6 +4,7 @@
 //   bit 0 set     the rest is pieces that become valid chunks: a byte for the kind, thread and
 //                 file, two 16-bit sizes, then that many bytes of fields and of times
 //   bit 1 set     the report takes --from, --to, --by-rank and --begin-end
+//   bit 2 set     with bit 0 clear, the rest is a chrome trace
 #pragma once
 
 #include <string>

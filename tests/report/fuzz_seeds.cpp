@@ -24,7 +24,14 @@ int main(int argc, char** argv) {
   const std::filesystem::path directory = argv[1];
   std::error_code error;
   create_directories(directory, error);
-  for (const std::string& seed : {as_fuzz_input(paths), '\0' + read_file(paths[0])}) {
+  const std::string trace =
+      "\x04"
+      R"({"distributedInfo":{"rank":0},"traceEvents":[
+      {"ph":"B","cat":"cpu_op","name":"a","ts":1.5,"pid":1,"tid":1},
+      {"ph":"E","ts":9e0,"pid":1,"tid":1},
+      {"ph":"X","cat":"cuda_runtime","ts":2,"dur":1,"pid":1,"tid":1,"args":{"correlation":1}},
+      {"ph":"X","cat":"kernel","ts":4,"dur":1,"args":{"correlation":1,"grid":[1]}}]})";
+  for (const std::string& seed : {as_fuzz_input(paths), '\0' + read_file(paths[0]), trace}) {
     if (!(std::ofstream(directory / hex(hash_bytes(seed))) << seed << std::flush)) {
       perror(argv[1]);
       return 1;

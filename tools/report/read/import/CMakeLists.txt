@@ -6,6 +6,7 @@ target_sources(hpcprof_report PRIVATE
   fields.cpp
   grouping.cpp
   import.cpp
+  parts.cpp
   record_writer.cpp
   scopes.cpp
   shamrock.cpp

@@ -120,7 +120,7 @@ format::GpuWait wait_of(const Fields& event) {
 
 Category category_of(const Fields& event, bool in_pytorch_trace) {
   const std::string name = lower(event.text("cat").substr(0, 32));
-  if (name == "trace" && event.text("pid") == "Spans") return {kProfilerSpan, true};
+  if (name == "trace" && event.has("args.Op count")) return {kProfilerSpan, true};
   for (const Known& known : kCategories) {
     if (known.name != name) continue;
     if (known.is_pytorch || in_pytorch_trace) return {known.meaning, true};

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "base/units.h"
 #include "tools/report/read/import/limits.h"
+#include "tools/report/read/import/parts.h"
 #include "tools/report/read/import/record_writer.h"
 #include "tools/report/read/import/scopes.h"
 #include "tools/report/read/words.h"
@@ -20,76 +22,6 @@ using format::ChunkKind;
 constexpr WideTime kEarliestDateNs = WideTime{1'000'000'000} * kSecond;  // September 2001.
 constexpr uint32_t kFirstMadeUpTid = 1U << 31;
 constexpr size_t kMostUnfinished = 1 << 16;
-
-// The tracks of one process.
-struct Part {
-  std::string pid;
-  std::vector<Track*> tracks;
-  std::optional<int32_t> rank;
-  std::string host, command;
-};
-
-// hpcprof's own export names a process "rank 3 on HOST: COMMAND", or "pid 4711 on HOST: COMMAND".
-void read_process_name(std::string_view name, Part& part) {
-  part.command = name;
-  const bool is_rank = name.starts_with("rank ");
-  if (!is_rank && !name.starts_with("pid ")) return;
-  name.remove_prefix(name.find(' ') + 1);
-  const std::string_view number = name.substr(0, name.find(' '));
-  if (!number_in(number)) return;
-  if (is_rank) part.rank = number_in(number);
-  name.remove_prefix(number.size());
-  const size_t colon = name.find(": ");
-  if (!name.starts_with(" on ") || colon == std::string_view::npos) return;
-  part.pid = is_rank ? "" : number;
-  part.host = name.substr(4, colon - 4);
-  part.command = name.substr(colon + 2);
-}
-
-// PyTorch gives pids of their own to each GPU, and to the marks of its profiler.
-Part pytorch_process(Trace& trace) {
-  Part part{"", {}, trace.rank, trace.host, ""};
-  size_t most = 0;
-  for (Track& track : trace.tracks) {
-    if (track.is_empty() || (track.pid.empty() && track.tid.empty() && trace.tracks.size() > 1)) {
-      continue;
-    }
-    if (track.pid == "Traces") continue;
-    part.tracks.push_back(&track);
-    if (const size_t events = track.ranges.size() + track.calls.size(); events > most) {
-      most = events;
-      part.pid = track.pid;
-    }
-  }
-  part.command = trace.process_names[part.pid];
-  return part;
-}
-
-std::vector<Part> processes_of(Trace& trace) {
-  if (trace.dialect == Dialect::kPyTorch) return {pytorch_process(trace)};
-  std::map<std::string, Part> by_pid;
-  for (Track& track : trace.tracks) {
-    if (!track.is_empty()) by_pid[track.pid].tracks.push_back(&track);
-  }
-  std::vector<Part> parts;
-  std::set<int32_t> ranks;
-  bool repeats_a_rank = false;
-  for (auto& [pid, part] : by_pid) {
-    if (trace.dialect == Dialect::kShamrock) {
-      part.rank = number_in(pid);
-    } else {
-      part.pid = pid;
-      const std::string& name = trace.process_names[pid];
-      read_process_name(name.empty() && !number_in(pid) ? pid : name, part);
-    }
-    repeats_a_rank |= part.rank && !ranks.insert(*part.rank).second;
-    parts.push_back(std::move(part));
-  }
-  for (Part& part : parts) {
-    if (repeats_a_rank) part.rank.reset();
-  }
-  return parts;
-}
 
 // What is wrong with the file as a whole.
 std::vector<std::string> notices_on(const Trace& trace, const std::string& path) {
@@ -118,6 +50,17 @@ std::vector<std::string> notices_on(const Trace& trace, const std::string& path)
   add(trace.sites.merged() > 0,
       fmt::format(" has too many different names, so [other] stands for the name of {}",
                   counted(trace.sites.merged(), "event")));
+  add(trace.dialect == Dialect::kShamrock && !trace.restarted_pid.empty(),
+      fmt::format(" holds rank {} twice, and the two are added up; merge only one job's files",
+                  trace.restarted_pid));
+  std::set<std::string_view> callers;
+  for (const Track& track : trace.tracks) {
+    if (!track.calls.empty()) callers.insert(track.pid);
+  }
+  add(trace.dialect == Dialect::kPyTorch && callers.size() > 1,
+      fmt::format(" has CUDA calls of {} processes, which count as one; if it was merged, name "
+                  "the files that it was made from",
+                  count_text(callers.size())));
   return notices;
 }
 
@@ -240,10 +183,9 @@ class Converter {
   format::Thread add_thread(const Track& track) {
     const std::optional<int32_t> tid = number_in(track.tid);
     const bool is_new = tid && tids_.insert(*tid).second;
-    const bool is_main =
-        is_new && (trace_.dialect == Dialect::kShamrock ||
-                   (track.pid == part_.pid && track.tid == track.pid) ||
-                   (track.name == "main thread" && part_.pid != track.pid && threads_.empty()));
+    const bool is_main = is_new && (trace_.dialect == Dialect::kShamrock ||
+                                    (track.pid == part_.pid && track.tid == track.pid) ||
+                                    track.name == "main thread");
     const auto id = static_cast<uint32_t>(is_main && !has_main_ ? format::kMainThread
                                                                 : threads_.size() + 2 - has_main_);
     has_main_ |= is_main;
@@ -289,7 +231,7 @@ class Converter {
     notice(timeless_ > 0,
            fmt::format("left out {} that the tracer gave no time", counted(timeless_, "event")));
     notice(unfinished_ > kMostUnfinished,
-           fmt::format("left out {} that never end, past the first {}",
+           fmt::format("left out {} with no end, past the first {}",
                        counted(minus(unfinished_, kMostUnfinished), "range"),
                        count_text(kMostUnfinished)));
     notice(credits.uncredited > 0 && has_ranges_,

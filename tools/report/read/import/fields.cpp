@@ -30,12 +30,16 @@ class Fields::Collector {
   bool binary(Json::binary_t& /*value*/) { return skip(); }
   bool number_integer(int64_t value) { return add(std::to_string(value)); }
   bool number_unsigned(uint64_t value) { return add(std::to_string(value)); }
-  bool number_float(double /*value*/, const std::string& text) { return add(text); }
   bool string(std::string& text) { return add(text); }
   bool start_object(size_t /*size*/) { return enter(false); }
   bool start_array(size_t /*size*/) { return enter(true); }
   bool end_object() { return leave(); }
   bool end_array() { return leave(); }
+
+  // A trace that went through a data frame has ids like 7.0.
+  bool number_float(double /*value*/, std::string_view text) {
+    return add(text.ends_with(".0") ? text.substr(0, text.size() - 2) : text);
+  }
 
   bool key(std::string& name) {
     if (depth_ <= kLevels) levels_[depth_ - 1].key.assign(name, 0, kMostKeyBytes);

@@ -88,6 +88,7 @@ struct Trace {
   std::string damage;  // Of the gzip stream.
   Tally timeless, unsupported;
   uint64_t stray_ends = 0;
+  std::string restarted_pid;  // One that comes back after another, at an earlier time.
 };
 
 // Reads all that can be read. Throws Refusal if the text is no trace, or is past a limit.

@@ -5,6 +5,7 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "base/hash.h"
 #include "tools/report/read/import/categories.h"
@@ -100,6 +101,7 @@ class Reader {
     }
     const std::optional<int64_t> time_ns = event_.nanoseconds("ts");
     if (!time_ns) return trace_.timeless.add(splitter_.line());
+    if (!trace_.framing.has_envelope) watch_for_restart(*time_ns);
     switch (phase) {
       case 'X':
       case 'B':
@@ -116,6 +118,17 @@ class Reader {
       default:
         return track().ranges.push_back({*time_ns, *time_ns, site(SiteKind::kMark)});
     }
+  }
+
+  // Shamrock's script merges whatever files it is given, one after the other.
+  void watch_for_restart(int64_t time_ns) {
+    const uint16_t index = track_index();
+    int64_t& latest_ns = latest_begins_ns_.try_emplace(index, time_ns).first->second;
+    const bool is_back = std::exchange(last_track_, index) != index;
+    if (is_back && time_ns + event_.nanoseconds("dur").value_or(0) < latest_ns) {
+      trace_.restarted_pid = trace_.tracks[index].pid;
+    }
+    latest_ns = std::max(latest_ns, time_ns);
   }
 
   void add_metadata() {
@@ -253,6 +266,8 @@ class Reader {
   std::vector<Edge> edges_;
   std::multimap<uint16_t, Begun> begun_;  // By track.
   std::unordered_map<std::string, size_t> track_indices_;
+  std::unordered_map<uint16_t, int64_t> latest_begins_ns_;  // By track.
+  uint16_t last_track_ = 0;
   std::string key_;
   uint64_t events_ = 0;
   bool is_pytorch_ = false, has_shamrock_scope_ = false, has_metadata_ = false;
