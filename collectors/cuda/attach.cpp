@@ -38,9 +38,9 @@ void take_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, si
                  size_t valid_size) {
   const ErrnoKeeper keep;
   Tracer& tracer = *the_tracer;
-  if (!tracer.may_call_cupti()) return;
+  if (!tracer.is_own_process()) return;
   tracer.silence.end_spell();
-  if (buffer != nullptr && valid_size != 0 && tracer.is_recording()) {
+  if (buffer != nullptr && valid_size != 0 && tracer.may_call_cupti() && tracer.is_recording()) {
     tracer.recorder.submit(decode(tracer, {buffer, valid_size}));
   }
   tracer.buffers.take_back(buffer);

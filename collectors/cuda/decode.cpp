@@ -262,11 +262,9 @@ GpuBatch decode(Tracer& tracer, std::span<uint8_t> records) {
          CUPTI_SUCCESS) {
     decoder.read(*record);
   }
-  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED && !tracer.has_met_bad_record.exchange(true)) {
-    tracer.recorder.notify("cuda-record",
-                           {"some GPU records are missing: CUPTI could not read one of its buffers "
-                            "to the end; synchronise before the program exits",
-                            ""});
+  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
+    tracer.tell_of_missing_records(
+        "CUPTI could not read one of its buffers to the end; synchronise before the program exits");
   }
   return std::move(decoder.batch);
 }

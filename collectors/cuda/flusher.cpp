@@ -86,12 +86,15 @@ Flusher::Outcome Flusher::flush_with(uint32_t flags) {
   const uint64_t began_ns = now_ns();
   const Silence::Reading before = tracer_.silence.read();
   tracer_.read_clocks();
-  const bool has_flushed = cupti.flush_all(flags) == CUPTI_SUCCESS;
+  const CUptiResult result = cupti.flush_all(flags);
   if (!tracer_.may_call_cupti()) return outcome;
   if (size_t dropped = 0; cupti.get_dropped(nullptr, 0, &dropped) == CUPTI_SUCCESS) {
     tracer_.recorder.count(LossKind::kGpuRecordsDropped, dropped);
   }
-  if (!has_flushed) return outcome;
+  if (result != CUPTI_SUCCESS) {
+    tracer_.tell_of_missing_records(cupti.describe("cuptiActivityFlushAll", result));
+    return outcome;
+  }
   const BufferPool::Lent lent = tracer_.buffers.lent();
   outcome.room = lent.bytes / sizeof(CUpti_ActivityAPI);
   if (tracer_.silence.read().spell == before.spell) outcome.unanswered = before;

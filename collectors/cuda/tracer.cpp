@@ -9,6 +9,11 @@ void Tracer::stop(const std::string& why) {
   recorder.notify("cuda-stopped", {"CUDA tracing stopped early: " + why, ""});
 }
 
+void Tracer::tell_of_missing_records(const std::string& why) {
+  if (has_told_of_missing_.exchange(true)) return;
+  recorder.notify("cuda-missing", {"some GPU records are missing: " + why, ""});
+}
+
 uint32_t Tracer::site_of(FunctionId id) {
   ApiFunction& function = functions[id];
   uint32_t site = function.site.load(std::memory_order_acquire);

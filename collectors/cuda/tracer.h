@@ -34,6 +34,9 @@ class Tracer {
   // Makes no more calls into CUPTI. If there is a reason, tells the user.
   void stop(const std::string& why = "");
 
+  // Once in a process.
+  void tell_of_missing_records(const std::string& why);
+
   uint32_t site_of(FunctionId id);
 
   // Reads both clocks, and returns all that is known of them.
@@ -62,12 +65,12 @@ class Tracer {
   Silence silence;
   Flusher flusher{*this};
 
-  std::atomic<bool> has_asked_for_migrations = false, has_met_bad_record = false;
+  std::atomic<bool> has_asked_for_migrations = false;
   std::atomic<CUptiResult> migrations_refused = CUPTI_SUCCESS;  // Until the user is told.
 
  private:
   const pid_t pid_ = getpid();
-  std::atomic<bool> has_stopped_ = false;
+  std::atomic<bool> has_stopped_ = false, has_told_of_missing_ = false;
 
   mutable std::mutex mutex_;
   ClockMap clocks_;

@@ -1,0 +1,62 @@
+# Stand-ins for the driver, the runtime and five releases of CUPTI, in double/ in the build tree.
+# docs/gpu.md describes them.
+
+file(STRINGS ${HPCPROF_CUPTI_INCLUDE}/cupti_version.h version REGEX "define CUPTI_API_VERSION")
+if(NOT version MATCHES " 13[0-9][0-9][0-9][0-9]$")
+  message(STATUS "Left out: the double of CUPTI and its tests, which need the headers of CUDA 13")
+  return()
+endif()
+
+set(names "")
+foreach(api DRIVER RUNTIME)
+  string(TOLOWER ${api} header)
+  file(STRINGS ${HPCPROF_CUPTI_INCLUDE}/cupti_${header}_cbid.h lines REGEX "_CBID__*cu.*=")
+  foreach(line IN LISTS lines)
+    string(REGEX MATCH "_CBID_([A-Za-z0-9_]+) *= *([0-9]+)" _ "${line}")
+    string(APPEND names "{CUPTI_CB_DOMAIN_${api}_API, ${CMAKE_MATCH_2}, \"${CMAKE_MATCH_1}\"},\n")
+  endforeach()
+endforeach()
+file(CONFIGURE OUTPUT callback_names.inc CONTENT "${names}")
+
+include_directories(SYSTEM ${HPCPROF_CUPTI_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR})
+add_compile_options(-O1)
+
+function(double_library target file)
+  add_library(${target} SHARED ${ARGN})
+  cmake_path(GET file PARENT_PATH directory)
+  cmake_path(GET file FILENAME name)
+  set_target_properties(${target} PROPERTIES
+    PREFIX "" SUFFIX "" OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/double/${directory})
+  add_dependencies(cupti_double ${target})
+endfunction()
+
+add_custom_target(cupti_double)
+double_library(double_driver libcuda.so.1 device.cpp driver.cpp)
+double_library(double_runtime libcudart.so.13 runtime.cpp)
+target_link_libraries(double_runtime PUBLIC double_driver)
+target_link_options(double_runtime PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/runtime.map)
+
+add_library(double_cupti OBJECT buffers.cpp library.cpp records.cpp)
+# 13.0 lies beside the runtime, where the profiler's search finds it.
+foreach(release "18;11.8/libcupti.so.11.8" "19;12.0/libcupti.so.12" "24;12.6/libcupti.so.12"
+                "130001;libcupti.so.13" "130101;13.1/libcupti.so.13")
+  list(GET release 0 number)
+  list(GET release 1 file)
+  double_library(double_cupti_${number} ${file} release.cpp)
+  target_compile_definitions(double_cupti_${number} PRIVATE RELEASE=${number})
+  target_link_libraries(double_cupti_${number} PRIVATE double_cupti double_driver)
+endforeach()
+
+hpcprof_program(cuda_scenarios scenarios.c)
+target_compile_options(cuda_scenarios PRIVATE -Wno-unused-parameter)
+target_link_libraries(cuda_scenarios PRIVATE double_runtime)
+add_dependencies(cupti_double cuda_scenarios)
+if(openmpi IN_LIST HPCPROF_MPI_ABIS)
+  hpcprof_program(cuda_mpi_scenarios mpi_scenarios.c)
+  target_compile_options(cuda_mpi_scenarios PRIVATE -Wno-unused-parameter)
+  hpcprof_link_mpi(cuda_mpi_scenarios openmpi)
+  target_link_libraries(cuda_mpi_scenarios PRIVATE double_runtime)
+  add_dependencies(cupti_double cuda_mpi_scenarios)
+endif()

@@ -1,0 +1,322 @@
+#include "tests/cupti_double/device.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+#include <map>
+#include <mutex>
+#include <utility>
+
+namespace cupti_double {
+namespace {
+
+struct Block {
+  size_t bytes;
+  CUpti_ActivityMemoryKind kind;
+  uint32_t device;
+  bool is_on_gpu = false;
+};
+
+struct Machine {
+  std::mutex mutex;
+  std::map<const char*, Block, std::greater<>> memory;
+  std::map<const void*, const char*> kernels;
+};
+
+// Never destroyed: a program's destructors may still call CUDA.
+Machine& machine() {
+  static auto* const one = new Machine;
+  return *one;
+}
+
+std::atomic<Tool*> tool;
+std::atomic<Phase> the_phase = Phase::kNotStarted;
+std::atomic<pid_t> owner;
+std::atomic<uint32_t> next_id = 1, next_context = 1, next_stream = 7;
+thread_local const Call* innermost;
+thread_local DoubleFate next_fate;
+thread_local bool plays_other_client;
+
+uint32_t correlation_within(const Call* outer) {
+  static const bool shares = setting("DOUBLE_IDS") != "own";
+  if (outer != nullptr && shares) return outer->correlation;
+  const uint32_t id = next_id++;
+  return id != 0 ? id : next_id++;
+}
+
+void report(Work work) {
+  if (innermost != nullptr && work.kind != CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) {
+    work.correlation = innermost->correlation;
+    if (innermost->outer != nullptr) work.runtime_correlation = innermost->outer->correlation;
+  }
+  work.context = current_context()->id;
+  if (Tool* cupti = tool) cupti->on_work(work);
+}
+
+void tell(CUpti_CallbackIdResource what, CUcontext context) {
+  if (Tool* cupti = tool) cupti->on_resource(what, context);
+}
+
+CUstream or_default(CUstream stream) {
+  return stream != nullptr ? stream : current_context()->streams.front();
+}
+
+Block block_at(const void* address) {
+  const std::lock_guard lock(machine().mutex);
+  const auto* byte = static_cast<const char*>(address);
+  const auto found = machine().memory.lower_bound(byte);
+  if (found != machine().memory.end() && byte < found->first + found->second.bytes) {
+    return found->second;
+  }
+  return {0, CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE, 0};
+}
+
+void migrate(bool to_gpu) {
+  std::vector<Work> moves;
+  {
+    const std::lock_guard lock(machine().mutex);
+    for (auto& [address, block] : machine().memory) {
+      if (block.kind != CUPTI_ACTIVITY_MEMORY_KIND_MANAGED || block.is_on_gpu == to_gpu) continue;
+      block.is_on_gpu = to_gpu;
+      moves.push_back(
+          {.kind = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
+           .subkind = to_gpu ? CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD
+                             : CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+           .start = now() - 1000,
+           .duration = 1000,
+           .bytes = block.bytes,
+           .device = current_context()->device});
+    }
+  }
+  for (const Work& move : moves) report(move);
+}
+
+void report_memory(CUpti_ActivityMemoryOperationType operation, const Block& block) {
+  report({.kind = CUPTI_ACTIVITY_KIND_MEMORY2,
+          .subkind = operation,
+          .start = now(),
+          .bytes = block.bytes,
+          .device = block.device,
+          .from = block.kind});
+}
+
+}  // namespace
+
+uint64_t now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_RAW, &time);
+  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
+}
+
+std::string_view setting(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
+void require(bool holds, const char* rule) {
+  if (holds) return;
+  std::fprintf(stderr, "cupti double: forbidden: %s\n", rule);
+  std::abort();
+}
+
+Call::Call(CUpti_CallbackDomain in_domain, CUpti_CallbackId callback_id, const char* kernel,
+           const void* parameters)
+    : domain(in_domain),
+      id(callback_id),
+      symbol(kernel),
+      params(parameters),
+      outer(std::exchange(innermost, this)),
+      correlation(correlation_within(outer)) {
+  if (Tool* cupti = tool) cupti->on_call(*this, CUPTI_API_ENTER);
+  start = now();
+}
+
+Call::~Call() {
+  if (Tool* cupti = tool) cupti->on_call(*this, CUPTI_API_EXIT);
+  innermost = outer;
+}
+
+void set_tool(Tool* cupti) { tool = cupti; }
+
+Phase phase() { return the_phase; }
+
+bool is_forked_child() { return owner != 0 && owner != getpid(); }
+
+bool is_programs_call() { return plays_other_client; }
+
+CUresult start_driver() {
+  if (is_forked_child()) return CUDA_ERROR_NOT_INITIALIZED;
+  static std::once_flag once;
+  std::call_once(once, [] {
+    owner = getpid();
+    the_phase = Phase::kInjecting;
+    if (const char* path = std::getenv("CUDA_INJECTION64_PATH")) {
+      void* library = dlopen(path, RTLD_NOW);
+      void* entry = library != nullptr ? dlsym(library, "InitializeInjection") : nullptr;
+      require(entry != nullptr, "an injection library with no InitializeInjection");
+      require(reinterpret_cast<int (*)()>(entry)() == 1, "InitializeInjection failing");
+    }
+    the_phase = Phase::kStarted;
+    tell(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
+  });
+  return CUDA_SUCCESS;
+}
+
+CUcontext& current_context() {
+  thread_local CUcontext context = nullptr;
+  return context;
+}
+
+CUcontext create_context(uint32_t device) {
+  current_context() = new CUctx_st{next_context++, device, {}};
+  create_stream();
+  tell(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, current_context());
+  return current_context();
+}
+
+// Its memory stays, so that a later use is caught.
+void destroy_context(CUcontext context) {
+  tell(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, context);
+  context->streams.clear();
+  if (current_context() == context) current_context() = nullptr;
+}
+
+CUstream create_stream() {
+  const std::lock_guard lock(machine().mutex);
+  return current_context()->streams.emplace_back(new CUstream_st{next_stream++});
+}
+
+void enqueue(Work work, CUstream stream) {
+  stream = or_default(stream);
+  if (stream->capture != nullptr) return stream->capture->nodes.push_back(work);
+  work.fate = std::exchange(next_fate, kDoubleNormal);
+  work.stream = stream->id;
+  if (work.kind != CUPTI_ACTIVITY_KIND_MEMCPY2) work.device = current_context()->device;
+  {
+    const std::lock_guard lock(machine().mutex);
+    work.start = std::max(now(), stream->free_at);
+    stream->free_at = work.start + work.duration;
+  }
+  report(work);
+}
+
+void launch(const void* kernel, dim3 grid, dim3 block, size_t shared_bytes, void** arguments,
+            CUstream stream) {
+  const char* name = kernel_name(kernel);
+  const bool spins = name != nullptr && std::strstr(name, "spin") != nullptr;
+  migrate(true);
+  enqueue({.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+           .duration = spins ? *static_cast<uint64_t*>(arguments[0]) : 5000,
+           .name = name,
+           .grid = grid,
+           .block = block,
+           .shared_bytes = static_cast<uint32_t>(shared_bytes)},
+          stream);
+}
+
+void copy(void* to, const void* from, size_t bytes, CUstream stream) {
+  const Block source = block_at(from), target = block_at(to);
+  const bool from_gpu = source.kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+  const bool to_gpu = target.kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+  const bool is_peer = from_gpu && to_gpu && source.device != target.device;
+  constexpr CUpti_ActivityMemcpyKind kKinds[2][2] = {
+      {CUPTI_ACTIVITY_MEMCPY_KIND_HTOH, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD},
+      {CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD}};
+  std::memmove(to, from, bytes);
+  enqueue({.kind = is_peer ? CUPTI_ACTIVITY_KIND_MEMCPY2 : CUPTI_ACTIVITY_KIND_MEMCPY,
+           .subkind = is_peer ? CUPTI_ACTIVITY_MEMCPY_KIND_PTOP : kKinds[from_gpu][to_gpu],
+           .duration = bytes,
+           .bytes = bytes,
+           .device = source.device,
+           .peer = target.device,
+           .from = source.kind,
+           .to = target.kind},
+          stream);
+}
+
+uint64_t free_at(CUstream stream) {
+  const std::lock_guard lock(machine().mutex);
+  return or_default(stream)->free_at;
+}
+
+void wait_until(uint64_t time, CUpti_ActivitySynchronizationType type, CUstream stream) {
+  const uint64_t start = now();
+  for (uint64_t at = start; at < time; at = now()) {
+    usleep(static_cast<useconds_t>(std::min<uint64_t>((time - at) / 1000 + 1, 100'000)));
+  }
+  if (type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_UNKNOWN) return;
+  const bool names_stream = type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE;
+  report({.kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+          .subkind = type,
+          .start = start,
+          .duration = now() - start,
+          .stream = names_stream ? or_default(stream)->id : CUPTI_SYNCHRONIZATION_INVALID_VALUE});
+}
+
+void synchronize() {
+  uint64_t last = 0;
+  {
+    const std::lock_guard lock(machine().mutex);
+    require(!current_context()->streams.empty(), "synchronising a destroyed context");
+    for (CUstream stream : current_context()->streams) last = std::max(last, stream->free_at);
+  }
+  wait_until(last, CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE, nullptr);
+  migrate(false);
+}
+
+void* allocate(size_t bytes, CUpti_ActivityMemoryKind kind) {
+  const Block block{bytes, kind, current_context()->device};
+  report_memory(CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION, block);
+  auto* memory = static_cast<char*>(std::calloc(1, bytes));
+  const std::lock_guard lock(machine().mutex);
+  machine().memory.emplace(memory, block);
+  return memory;
+}
+
+void release(void* memory) {
+  if (memory == nullptr) return;
+  report_memory(CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE, block_at(memory));
+  const std::lock_guard lock(machine().mutex);
+  machine().memory.erase(static_cast<char*>(memory));
+  std::free(memory);
+}
+
+void name_kernel(const void* kernel, const char* name) {
+  const std::lock_guard lock(machine().mutex);
+  machine().kernels[kernel] = name;
+}
+
+const char* kernel_name(const void* kernel) {
+  const std::lock_guard lock(machine().mutex);
+  return machine().kernels[kernel];
+}
+
+}  // namespace cupti_double
+
+using namespace cupti_double;
+
+void* double_kernel(const char* name) {
+  void* kernel = new char;
+  name_kernel(kernel, name);
+  return kernel;
+}
+
+void double_set_fate(DoubleFate fate) { next_fate = fate; }
+
+void double_play_other_client(int on) { plays_other_client = on != 0; }
+
+void double_set_next_id(uint32_t id) { next_id = id; }
+
+void double_step_clock(int64_t ns) {
+  if (Tool* cupti = tool) cupti->step_clock(ns);
+}
+
+void double_fatal_error() {
+  if (Tool* cupti = tool) cupti->fail_fatally();
+}

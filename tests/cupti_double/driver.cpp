@@ -1,0 +1,73 @@
+// The few functions of libcuda.so.1 that the tests and the profiler call.
+
+#include <cupti_driver_cbid.h>
+
+#include <string>
+
+#include "tests/cupti_double/device.h"
+
+using namespace cupti_double;
+
+#define DRIVER_CALL(name, ...)                                                         \
+  require(phase() == Phase::kStarted, "a CUDA call before the program's cuInit ends"); \
+  const Call call(CUPTI_CB_DOMAIN_DRIVER_API,                                          \
+                  CUPTI_DRIVER_TRACE_CBID_##name __VA_OPT__(, ) __VA_ARGS__)
+
+CUresult cuInit(unsigned /*flags*/) {
+  require(phase() != Phase::kInjecting, "cuInit inside InitializeInjection");
+  const Call call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuInit);
+  return start_driver();
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  const std::string given(setting("DOUBLE_DRIVER"));
+  *version = given.empty() ? 13000 : std::stoi(given);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* /*params*/, unsigned /*flags*/,
+                     CUdevice device) {
+  DRIVER_CALL(cuCtxCreate_v4);
+  *context = create_context(static_cast<uint32_t>(device));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDestroy(CUcontext context) {
+  DRIVER_CALL(cuCtxDestroy_v2, nullptr, &context);
+  destroy_context(context);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  DRIVER_CALL(cuCtxSetCurrent);
+  require(!is_forked_child(), "a CUDA call in a forked child");
+  current_context() = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() {
+  DRIVER_CALL(cuCtxSynchronize);
+  if (current_context() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  synchronize();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+  DRIVER_CALL(cuStreamQuery);
+  return free_at(stream) <= now() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** arguments, void** /*extra*/) {
+  DRIVER_CALL(cuLaunchKernel, kernel_name(kernel));
+  launch(kernel, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, arguments,
+         stream);
+  return CUDA_SUCCESS;
+}
+
+void double_copy(int kind, uint64_t bytes) {
+  DRIVER_CALL(cuMemcpy2D_v2);
+  enqueue({.kind = CUPTI_ACTIVITY_KIND_MEMCPY, .subkind = kind, .duration = bytes, .bytes = bytes},
+          nullptr);
+}

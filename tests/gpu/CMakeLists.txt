@@ -1,0 +1,11 @@
+# What tests/gpu/run needs. The tests that need no GPU run the same programs.
+if(NOT HPCPROF_CUDART OR NOT HPCPROF_CUDART_STATIC OR NOT HPCPROF_NVTX_INCLUDE)
+  return()
+endif()
+
+hpcprof_cuda_object(workloads workloads.cu)
+hpcprof_cuda_program(gpu_workloads workloads ${HPCPROF_CUDART})
+hpcprof_cuda_program(gpu_workloads_static workloads ${HPCPROF_CUDART_STATIC})
+add_custom_target(gpu_tests)
+add_dependencies(gpu_tests
+  gpu_workloads gpu_workloads_static hpcprof hpcprof-core hpcprof-run hpcprof-report)
