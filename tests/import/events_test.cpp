@@ -195,6 +195,17 @@ TEST(PyTorch, IdsMayHaveADecimalPoint) {
   EXPECT_EQ(import.process().rank(), 3);
 }
 
+TEST(PyTorch, StreamsAreWrittenInTheOrderOfTime) {
+  const Import import(pytorch_trace({slice("kernel", "k", "9", "1", R"(,"tid":1)"),
+                                     slice("kernel", "k", "1", "1", R"(,"tid":1)"),
+                                     slice("kernel", "k", "5", "1", R"(,"tid":2)")}));
+  const Records records = import.records();
+  std::vector<int64_t> begins;
+  begins.reserve(records.kernels.size());
+  for (const format::Kernel& k : records.kernels) begins.push_back(records.time(k.begin_ns));
+  EXPECT_THAT(begins, ElementsAre(1000, 5000, 9000));
+}
+
 TEST(PyTorch, WaitsKeepTheirKind) {
   const Import import(pytorch_trace(
       {slice("cuda_sync", "Stream Sync", "1", "2", R"(,"args":{"stream":7,"correlation":5})"),

@@ -42,10 +42,16 @@ std::vector<size_t> ranks_of_runs(const Import& import) {
 
 TEST(Framing, EveryFormGivesTheSameEvents) {
   const std::string a = event("a"), b = event("b", 2), both = a + ",\r\n" + b;
-  for (const std::string& text :
-       {"[" + both + "]", "[" + both + ",]", "[" + both + ",\n", "[" + both + ",{}]", a + "\n" + b,
-        "\xef\xbb\xbf [" + both + "]", gzipped("[" + a + ",") + gzipped(b + "]"),
-        R"({"a":{"traceEvents":[1]},"traceEvents" : [)" + both + R"(],"z":[{"ph":"X"}],})"}) {
+  const Lines forms = {
+      "[" + both + "]",
+      "[" + both + ",]",
+      "[" + both + ",\n",
+      "[" + both + ",{}]",
+      a + "\n" + b,
+      "\xef\xbb\xbf [" + both + "]",
+      gzipped("[" + a + ",") + gzipped(b + "]"),
+      R"({"a":{"traceEvents":[1]},"traceEvents" : [)" + both + R"(],"z":[{"ph":"X"}],})"};
+  for (const std::string& text : forms) {
     const Import import(text);
     EXPECT_THAT(import.records().range_lines(), ElementsAre("a 1000+1000", "b 2000+1000")) << text;
     EXPECT_EQ(import.notices(), "") << text;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
-#include <utility>
 
 #include "base/units.h"
 #include "tools/report/read/import/limits.h"
@@ -64,8 +63,8 @@ std::vector<std::string> notices_on(const Trace& trace, const std::string& path)
   return notices;
 }
 
-// Leaves the driver calls that no runtime call made on its own behalf.
-void drop_inner_calls(Track& track) {
+// Adds to `calls` the driver calls that no runtime call made on its own behalf.
+void merge_driver_calls(Track& track) {
   std::sort(track.calls.begin(), track.calls.end(),
             [](const Slice& a, const Slice& b) { return a.begin_ns < b.begin_ns; });
   std::erase_if(track.driver_calls, [&](const Slice& call) {
@@ -73,6 +72,7 @@ void drop_inner_calls(Track& track) {
     return after != track.calls.begin() && call.begin_ns < after[-1].end_ns &&
            call.end_ns <= after[-1].end_ns;
   });
+  track.calls.insert(track.calls.end(), track.driver_calls.begin(), track.driver_calls.end());
 }
 
 class Converter {
@@ -92,9 +92,11 @@ class Converter {
       has_cuda_ |= track->is_stream() || !track->calls.empty() || !track->driver_calls.empty();
     }
     const Credits credits = credit_gpu_work(part_.tracks, trace_.sites);
-    for (Track* track : part_.tracks) write_track(*track);
-    out_.begin(ChunkKind::kEvents, format::kNoThread);
-    for (const auto& [site, untimed] : untimed_) add(untimed);
+    std::vector<uint32_t> tids;
+    tids.reserve(part_.tracks.size());
+    for (Track* track : part_.tracks) tids.push_back(write_ranges(*track));
+    write_cuda_and_counters(tids);
+    write_untimed();
     add_notices(credits);
     write_definitions(credits);
     write_status();
@@ -169,15 +171,12 @@ class Converter {
   }
 
   template <class Record>
-  void add_all(std::vector<Timed<Record>>& list) {
-    std::stable_sort(list.begin(), list.end(),
-                     [](const auto& a, const auto& b) { return a.begin_ns < b.begin_ns; });
-    for (Timed<Record>& timed : list) {
-      timed.record.begin_ns = time(timed.begin_ns);
-      timed.record.end_ns = time(timed.end_ns);
-      if constexpr (requires { timed.record.device; }) devices_.insert(timed.record.device);
-      add(timed.record);
-    }
+  void add_timed(const Timed<Record>& timed) {
+    Record record = timed.record;
+    record.begin_ns = time(timed.begin_ns);
+    record.end_ns = time(timed.end_ns);
+    if constexpr (requires { record.device; }) devices_.insert(record.device);
+    add(record);
   }
 
   format::Thread add_thread(const Track& track) {
@@ -194,7 +193,8 @@ class Converter {
                        track.name.empty() ? track.tid : track.name});
   }
 
-  void write_track(Track& track) {
+  // Returns the tid that the track's calls are to have.
+  uint32_t write_ranges(Track& track) {
     const format::Thread thread = track.is_thread() ? add_thread(track) : format::Thread{};
     out_.begin(ChunkKind::kEvents, thread.thread);
     std::reverse(track.ranges.begin(), track.ranges.end());  // So that inner ones come first.
@@ -208,20 +208,58 @@ class Converter {
         open_ranges_.push_back({thread.thread, range.site, time(range.begin_ns)});
       }
     }
+    track.ranges = std::vector<Slice>();
+    return thread.tid;
+  }
+
+  // In the order of their begins over all tracks, because the reader sorts only within a window.
+  void write_cuda_and_counters(const std::vector<uint32_t>& tids) {
+    enum class List : uint8_t { kCalls, kKernels, kTransfers, kWaits, kCounters };
+    struct Place {
+      int64_t begin_ns;
+      uint32_t index;
+      uint16_t track;
+      List list;
+    };
+    std::vector<Place> places;
+    for (size_t number = 0; number < part_.tracks.size(); ++number) {
+      const auto add_places = [&](const auto& events, List list) {
+        for (uint32_t index = 0; index < events.size(); ++index) {
+          places.push_back({events[index].begin_ns, index, static_cast<uint16_t>(number), list});
+        }
+      };
+      Track& track = *part_.tracks[number];
+      merge_driver_calls(track);
+      add_places(track.calls, List::kCalls);
+      add_places(track.kernels, List::kKernels);
+      add_places(track.transfers, List::kTransfers);
+      add_places(track.waits, List::kWaits);
+      add_places(track.counters, List::kCounters);
+    }
+    std::sort(places.begin(), places.end(), [](const Place& a, const Place& b) {
+      return std::tie(a.begin_ns, a.list, a.track, a.index) <
+             std::tie(b.begin_ns, b.list, b.track, b.index);
+    });
     out_.begin(ChunkKind::kEvents, format::kNoThread);
-    drop_inner_calls(track);
-    track.calls.insert(track.calls.end(), track.driver_calls.begin(), track.driver_calls.end());
-    std::stable_sort(track.calls.begin(), track.calls.end(),
-                     [](const Slice& a, const Slice& b) { return a.begin_ns < b.begin_ns; });
-    for (const Slice& call : track.calls) {
-      add(format::ApiCall{time(call.begin_ns), time(call.end_ns), call.site, thread.tid,
+    for (const auto& [begin_ns, index, number, list] : places) {
+      const Track& track = *part_.tracks[number];
+      if (list == List::kKernels) add_timed(track.kernels[index]);
+      if (list == List::kTransfers) add_timed(track.transfers[index]);
+      if (list == List::kWaits) add_timed(track.waits[index]);
+      if (list == List::kCounters) add_timed(track.counters[index]);
+      if (list != List::kCalls) continue;
+      const Slice& call = track.calls[index];
+      add(format::ApiCall{time(begin_ns), time(call.end_ns), call.site, tids[number],
                           call.correlation});
     }
-    add_all(track.kernels);
-    add_all(track.transfers);
-    add_all(track.waits);
-    add_all(track.counters);
-    track.for_each_list([](auto& list) { std::exchange(list, {}); });
+  }
+
+  void write_untimed() {
+    out_.begin(ChunkKind::kEvents, format::kNoThread);
+    for (const auto& [site, untimed] : untimed_) {
+      out_.cover(life_);
+      add(untimed);
+    }
   }
 
   void add_notices(const Credits& credits) {

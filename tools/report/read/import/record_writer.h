@@ -15,11 +15,15 @@ class RecordWriter {
   // The records that follow go into chunks of this kind and thread.
   void begin(format::ChunkKind kind, uint32_t thread = 0);
 
+  // Widens the times that the chunk is said to record.
+  void cover(Interval span) {
+    bounds_ = {std::min(bounds_.begin_ns, span.begin_ns), std::max(bounds_.end_ns, span.end_ns)};
+  }
+
   template <class Record>
   void add(const Record& record) {
     if constexpr (Record::kType.timing == format::Timing::kSpan) {
-      bounds_ = {std::min(bounds_.begin_ns, record.begin_ns),
-                 std::max(bounds_.end_ns, record.end_ns)};
+      cover({record.begin_ns, record.end_ns});
     }
     encoder_.add(record);
     if (header_.kind != format::ChunkKind::kStatus && encoder_.size() >= kChunkBytes) flush();
