@@ -27,7 +27,7 @@ void lend_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
   Tracer& tracer = *the_tracer;
   // In a forked child, the pool's lock may be held by a thread that is gone.
   const std::span<uint8_t> memory =
-      tracer.is_own_process() ? tracer.buffers.lend() : BufferPool::allocate();
+      tracer.is_own_process() ? tracer.buffers.lend() : tracer.buffers.allocate();
   tracer.silence.end_spell();
   *buffer = memory.data();
   *size = memory.size();

@@ -1,7 +1,8 @@
 #include "collectors/cuda/buffer_pool.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/clock.h"
 
@@ -12,10 +13,14 @@ constexpr size_t kMostSpare = 8, kSmallestBuffer = 4096;
 
 }  // namespace
 
+BufferPool::BufferPool()
+    : malloc_(reinterpret_cast<void* (*)(size_t)>(dlsym(RTLD_DEFAULT, "malloc"))),
+      free_(reinterpret_cast<void (*)(void*)>(dlsym(RTLD_DEFAULT, "free"))) {}
+
 // Declining a request crashes CUPTI before 12.9, so a small buffer is better than none.
-std::span<uint8_t> BufferPool::allocate() {
+std::span<uint8_t> BufferPool::allocate() const {
   for (size_t bytes = kBufferBytes; bytes >= kSmallestBuffer; bytes /= 2) {
-    if (void* memory = std::malloc(bytes)) return {static_cast<uint8_t*>(memory), bytes};
+    if (void* memory = malloc_(bytes)) return {static_cast<uint8_t*>(memory), bytes};
   }
   return {};
 }
@@ -36,7 +41,7 @@ void BufferPool::take_back(const uint8_t* memory) {
   if (spare_.size() < kMostSpare) {
     spare_.push_back(loan->memory);
   } else {
-    std::free(loan->memory.data());
+    free_(loan->memory.data());
   }
   loans_.erase(loan);
 }

@@ -17,8 +17,10 @@ class BufferPool {
   // whole one for the sake of one unfinished kernel.
   static constexpr size_t kBufferBytes = 1 << 20;
 
+  BufferPool();
+
   // A buffer that the pool knows nothing of. It is smaller if memory is short.
-  static std::span<uint8_t> allocate();
+  std::span<uint8_t> allocate() const;
 
   std::span<uint8_t> lend();
   // A buffer that is not ours is left alone.
@@ -35,6 +37,10 @@ class BufferPool {
     std::span<uint8_t> memory;
     uint64_t since_ns;
   };
+
+  // The program's, not ours: a profiler that takes over CUPTI gets our buffers, and may free them.
+  void* (*const malloc_)(size_t);
+  void (*const free_)(void*);
 
   mutable std::mutex mutex_;
   std::vector<Loan> loans_;

@@ -6,9 +6,10 @@
 // leave out, and which call a piece of GPU work belongs to.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <atomic>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
 
 #include "collectors/cuda/api_functions.h"
@@ -29,7 +30,7 @@ class CallLedger {
   // Ids are handed out in sequence, so an entry lasts for this many calls.
   static constexpr uint32_t kSlots = 1 << 20;
 
-  bool exists() const { return slots_ != nullptr; }
+  bool exists() const { return slots_ != MAP_FAILED; }
 
   void note(uint32_t correlation, OuterCall outer) {
     slot(correlation)
@@ -55,7 +56,9 @@ class CallLedger {
   }
 
   // Only the pages in use cost memory. Never freed.
-  uint64_t* const slots_ = static_cast<uint64_t*>(std::calloc(kSlots, sizeof(uint64_t)));
+  uint64_t* const slots_ =
+      static_cast<uint64_t*>(mmap(nullptr, kSlots * sizeof(uint64_t), PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 };
 
 }  // namespace hpcprof::cuda

@@ -1,6 +1,8 @@
 # Stand-ins for the driver, the runtime and five releases of CUPTI, in double/ in the build tree.
 # docs/gpu.md describes them.
 
+hpcprof_unit_tests(clock_map_test SOURCES clock_map_test.cpp LIBRARIES hpcprof_cuda)
+
 file(STRINGS ${HPCPROF_CUPTI_INCLUDE}/cupti_version.h version REGEX "define CUPTI_API_VERSION")
 if(NOT version MATCHES " 13[0-9][0-9][0-9][0-9]$")
   message(STATUS "Left out: the double of CUPTI and its tests, which need the headers of CUDA 13")

@@ -39,7 +39,7 @@ Buffers::Buffer& Buffers::buffer_with_room(size_t bytes) {
   const Inside before = std::exchange(inside, Inside::kRequest);
   request_(&buffer.memory, &buffer.size, &most_records);
   inside = before;
-  require(buffer.memory != nullptr && buffer.size >= 1024, "declining a request for a buffer");
+  if (buffer.memory == nullptr || buffer.size < 1024) forbid("declining a request for a buffer");
   require(reinterpret_cast<uintptr_t>(buffer.memory) % 8 == 0, "a misaligned buffer");
   require(most_records == 0, "a limit on a buffer's records");
   std::memset(buffer.memory, 0, buffer.size);

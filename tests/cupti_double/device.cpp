@@ -119,8 +119,7 @@ std::string_view setting(const char* variable) {
   return value != nullptr ? value : "";
 }
 
-void require(bool holds, const char* rule) {
-  if (holds) return;
+void forbid(const char* rule) {
   std::fprintf(stderr, "cupti double: forbidden: %s\n", rule);
   std::abort();
 }
@@ -159,7 +158,7 @@ CUresult start_driver() {
     if (const char* path = std::getenv("CUDA_INJECTION64_PATH")) {
       void* library = dlopen(path, RTLD_NOW);
       void* entry = library != nullptr ? dlsym(library, "InitializeInjection") : nullptr;
-      require(entry != nullptr, "an injection library with no InitializeInjection");
+      if (entry == nullptr) forbid("an injection library with no InitializeInjection");
       require(reinterpret_cast<int (*)()>(entry)() == 1, "InitializeInjection failing");
     }
     the_phase = Phase::kStarted;

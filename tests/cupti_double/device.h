@@ -18,7 +18,11 @@ uint64_t now();
 std::string_view setting(const char* variable);
 
 // Ends the process: the profiler has done what CUPTI or the driver forbids.
-void require(bool holds, const char* rule);
+[[noreturn]] void forbid(const char* rule);
+
+inline void require(bool holds, const char* rule) {
+  if (!holds) forbid(rule);
+}
 
 // A kernel, a copy, a fill, a migration, an allocation or a wait.
 struct Work {

@@ -332,11 +332,7 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
 }
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc /*callback*/) {
-  require(false, "a timestamp callback, which can zero kernel times");
-  return CUPTI_SUCCESS;
+  forbid("a timestamp callback, which can zero kernel times");
 }
 
-CUptiResult cuptiFinalize() {
-  require(false, "cuptiFinalize, which races with other threads");
-  return CUPTI_SUCCESS;
-}
+CUptiResult cuptiFinalize() { forbid("cuptiFinalize, which races with other threads"); }

@@ -171,6 +171,7 @@ static void clock_step(const char* seconds) {
 }
 
 static void ids_wrap(const char* unused) {
+  CUDA(cudaSetDevice(0));
   double_set_next_id(UINT32_MAX - 20);
   nvtxRangePushA("step");
   spins(40, "spin", 100 * kUs);
@@ -300,6 +301,7 @@ static void other_profiler_first(const char* library) {
 static void other_profiler_later(const char* library) {
   spins(3, "spin", kUs);
   CUDA(cudaDeviceReset());
+  spin("spin_taken", kUs);  // The other profiler most likely gets its buffer, and frees it.
   CHECK(start_other_profiler(library) == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
   spins(5, "spin", kUs);
 }

@@ -154,8 +154,8 @@ def threads(bench: Bench) -> str:
     recording = bench.record("threads")
     expect_equal("kernels", recording.column("kernels", "calls"), {"empty": 800})
     callers = Counter(line.split("tid=")[1].split()[0] for line in recording.records("api_call"))
-    expect_equal("threads with 100 calls", {f"thread_{tid}" for tid, n in callers.items() if n >= 100},
-                 set(recording.printed))
+    busy = {f"thread_{tid}" for tid, calls in callers.items() if calls >= 100}
+    expect_equal("threads with 100 calls", busy, set(recording.printed))
     return "8 threads, by the system's ids"
 
 
@@ -163,9 +163,9 @@ def threads(bench: Bench) -> str:
 def options(bench: Bench) -> str:
     captured = bench.record("capture", "--capture-range", "cudaProfilerApi")
     expect_equal("captured", captured.column("kernels", "calls"), {"empty": 7})
-    stacks = bench.record("launch_from_here", "--call-stack").report("-r", "gpu_launches", "-f",
-                                                                     "json")
-    expect("launch_from_here" in stacks, f"the launching function is not in {stacks}")
+    launched = bench.record("launch_from_here", "--call-stack")
+    stack = launched.column("gpu_launches", "stack")["empty"]
+    expect("launch_from_here" in stack, f"the launching function is not in {stack}")
     return "--capture-range cudaProfilerApi and --call-stack"
 
 

@@ -1,0 +1,71 @@
+// The cases of the clock that a job is too short, or too imprecise, to show.
+
+#include "collectors/cuda/clock_map.h"
+
+#include <gtest/gtest.h>
+
+#include "base/units.h"
+
+namespace hpcprof::cuda {
+namespace {
+
+constexpr uint64_t kWall = 1'700'000'000 * kSecond, kOurs = 100 * kSecond;
+
+using Times = std::pair<uint64_t, uint64_t>;
+constexpr Times kUntimed = {0, 0};
+
+Times convert(const ClockMap& clocks, uint64_t start, uint64_t end) {
+  const TimeSpan span = clocks.convert(start, end).value_or(TimeSpan{});
+  return {span.begin_ns, span.end_ns};
+}
+
+// Pairs at 0, 1, 2 and 3 s. The wall clock is set by `step_ns` between the second and the third.
+ClockMap stepped_by(int64_t step_ns) {
+  ClockMap clocks;
+  for (uint64_t s = 0; s < 4; ++s) {
+    clocks.add(
+        {kWall + s * kSecond + static_cast<uint64_t>(s >= 2 ? step_ns : 0), kOurs + s * kSecond});
+  }
+  return clocks;
+}
+
+TEST(ClockMap, TakesOutDriftLongAfterItsPairsWereThinned) {
+  ClockMap clocks;
+  for (uint64_t s = 0; s <= 100'000; ++s) {
+    clocks.add({kWall + s * (kSecond + 400 * kMicrosecond), kOurs + s * kSecond});
+  }
+  EXPECT_EQ(convert(clocks, kWall + 2'501 * kMillisecond, kWall + 50'020 * kSecond),
+            Times(kOurs + 2'500 * kMillisecond, kOurs + 50'000 * kSecond));
+}
+
+TEST(ClockMap, AStepStretchesNothing) {
+  for (const int64_t step_ns : {int64_t{3600} * 1'000'000'000, int64_t{-3600} * 1'000'000'000}) {
+    const ClockMap clocks = stepped_by(step_ns);
+    const uint64_t after = kWall + static_cast<uint64_t>(step_ns);
+    const uint64_t early = 1'100 * kMillisecond, late = 1'900 * kMillisecond;
+    const Times wanted = {kOurs + early, kOurs + late};
+    EXPECT_EQ(convert(clocks, kWall + early, kWall + late), wanted);
+    EXPECT_EQ(convert(clocks, after + early, after + late), wanted);
+    EXPECT_EQ(convert(clocks, kWall + early, after + late), wanted);
+  }
+}
+
+TEST(ClockMap, ASmallStepKeepsDurationsOnEitherSide) {
+  const auto [begin_ns, end_ns] =
+      convert(stepped_by(-50'000'000), kWall + 900 * kMillisecond, kWall + 1'200 * kMillisecond);
+  EXPECT_EQ(end_ns - begin_ns, 300 * kMillisecond);
+}
+
+TEST(ClockMap, GivesNoTimeThatTheClockNeverShowed) {
+  const ClockMap clocks = stepped_by(0);
+  EXPECT_EQ(convert(clocks, 0, 0), kUntimed);
+  EXPECT_EQ(convert(clocks, kWall + 1, 0), kUntimed);
+  EXPECT_EQ(convert(clocks, kWall + 2, kWall + 1), kUntimed);
+  EXPECT_EQ(convert(clocks, 5, 10), kUntimed);
+  EXPECT_EQ(convert(clocks, kWall, kWall + 60 * kSecond), kUntimed);
+  EXPECT_EQ(convert(ClockMap(), kWall, kWall + 1), kUntimed);
+  EXPECT_EQ(convert(clocks, kWall - kMillisecond, kWall), Times(kOurs - kMillisecond, kOurs));
+}
+
+}  // namespace
+}  // namespace hpcprof::cuda
