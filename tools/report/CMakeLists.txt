@@ -10,6 +10,8 @@ add_library(hpcprof_report STATIC
   read/debug_info.cpp
   read/elf_file.cpp
   read/input_file.cpp
+  read/launch_stack.cpp
+  read/memory_levels.cpp
   read/message_order.cpp
   read/names.cpp
   read/pairing.cpp
@@ -22,12 +24,20 @@ add_library(hpcprof_report STATIC
   read/words.cpp
   analyse/analysis.cpp
   analyse/call_tree.cpp
+  analyse/cuda.cpp
+  analyse/devices.cpp
+  analyse/distribution.cpp
   analyse/functions.cpp
+  analyse/gpu_launches.cpp
+  analyse/gpu_reducer.cpp
   analyse/health.cpp
   analyse/messages.cpp
   analyse/mpi.cpp
+  analyse/named_table.cpp
+  analyse/nsys.cpp
   analyse/open_calls.cpp
   analyse/profile.cpp
+  analyse/ranges.cpp
   analyse/ranks.cpp
   analyse/remarks.cpp
   analyse/table.cpp

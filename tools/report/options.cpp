@@ -62,7 +62,7 @@ class HelpFormatter : public CLI::Formatter {
 std::string footer() {
   std::string text = "Tables:\n";
   for (const TableKind* kind : table_kinds()) {
-    text += fmt::format("  {:<12}{}\n", kind->name, kind->help);
+    text += fmt::format("  {:<23}{}\n", kind->name, kind->help);
   }
   return text +
          "\nExit status: 0, also for a killed or damaged run; 1 for unreadable input or\n"

@@ -11,34 +11,54 @@
 namespace hpcprof::report {
 
 extern const TableKind kHealth, kRanks, kThreads, kFunctions, kCallTree, kMpi, kMpiSites, kMessages,
-    kOpenCalls;
+    kOpenCalls, kKernels, kTransfers, kCudaApi, kGpus, kDeviceMemory, kGpuLaunches, kRanges,
+    kOpenRanges, kKernelSum, kApiSum, kTransferTimeSum, kTransferSizeSum, kRangeSum, kMpiSum,
+    kSystemSum;
 
 namespace {
 
-constexpr const TableKind* kTables[] = {&kHealth, &kRanks,    &kThreads,  &kFunctions, &kCallTree,
-                                        &kMpi,    &kMpiSites, &kMessages, &kOpenCalls};
+constexpr const TableKind* kTables[] = {
+    &kHealth,   &kRanks,           &kThreads,         &kFunctions, &kCallTree,   &kMpi,
+    &kMpiSites, &kMessages,        &kOpenCalls,       &kKernels,   &kTransfers,  &kCudaApi,
+    &kGpus,     &kDeviceMemory,    &kGpuLaunches,     &kRanges,    &kOpenRanges, &kKernelSum,
+    &kApiSum,   &kTransferTimeSum, &kTransferSizeSum, &kRangeSum,  &kMpiSum,     &kSystemSum};
 
 // Says where a table's source was not measured, so that no one takes its rows for the whole.
-void check_source(const Subject& subject, std::string_view source, Table& table,
-                  std::vector<std::string>& notices) {
-  size_t all = 0, lacking = 0;
-  std::string reason;
-  for (const Process& process : subject.run.processes) {
-    if (!subject.selection.has(process)) continue;
-    if (source == "mpi" && subject.run.ranks > 0 && !process.mpi) continue;
-    ++all;
-    std::string why = process.unavailable(source);
-    if (!why.empty() && lacking++ == 0) reason = std::move(why);
+class Coverage {
+ public:
+  Coverage(const Subject& subject, const TableKind& kind)
+      : kind_(kind), has_ranks_(subject.run.ranks > 0), has_gpu_(subject.has_gpu()) {}
+
+  void add(const Profile& profile, const TableBuilder& builder) {
+    const Process& process = *profile.process;
+    if (kind_.source == "mpi" && has_ranks_ && !process.mpi) return;
+    const bool has_only_cuda_calls = &kind_ == &kOpenCalls && has_gpu_ && !has_ranks_;
+    const std::string_view source =
+        has_only_cuda_calls && !process.imported ? "cuda" : kind_.source;
+    std::string why = source.empty() ? "" : process.unavailable(source);
+    if (why.empty() && source == "cuda" && has_gpu_ && !process.gpu_tracer) return;
+    if (why.empty()) why = builder.lacks(profile);
+    ++all_;
+    if (!why.empty() && lacking_++ == 0) reason_ = std::move(why);
   }
-  if (lacking == 0) return;
-  if (lacking == all && table.rows.empty()) {
-    table.unavailable = reason;
-    notices.push_back(fmt::format("`{}` is unavailable: {}", table.name, reason));
-  } else {
-    notices.push_back(fmt::format("`{}` lacks {} of {}: {}", table.name, count_text(lacking),
-                                  counted(all, "process"), reason));
+
+  void tell(Table& table, std::vector<std::string>& notices) const {
+    if (lacking_ == 0) return;
+    if (lacking_ == all_ && table.rows.empty()) {
+      table.unavailable = reason_;
+      notices.push_back(fmt::format("`{}` is unavailable: {}", table.name, reason_));
+    } else {
+      notices.push_back(fmt::format("`{}` lacks {} of {}: {}", table.name, count_text(lacking_),
+                                    counted(all_, "process"), reason_));
+    }
   }
-}
+
+ private:
+  const TableKind& kind_;
+  const bool has_ranks_, has_gpu_;
+  size_t all_ = 0, lacking_ = 0;
+  std::string reason_;
+};
 
 }  // namespace
 
@@ -71,9 +91,13 @@ std::vector<std::string> notices_on(const Subject& subject) {
 Analysis analyse(const Subject& subject, std::span<const TableKind* const> kinds,
                  Progress& progress) {
   std::vector<std::unique_ptr<TableBuilder>> builders;
+  std::vector<Coverage> coverages;
+  Needs needs;
   bool other_ranks = false;
   for (const TableKind* kind : kinds) {
     other_ranks |= builders.emplace_back(kind->make(subject))->needs_other_ranks();
+    builders.back()->ask(needs);
+    coverages.emplace_back(subject, *kind);
   }
   std::vector<const Process*> processes;
   uint64_t bytes = 0;
@@ -87,11 +111,16 @@ Analysis analyse(const Subject& subject, std::span<const TableKind* const> kinds
   progress.begin("reading events", bytes);
   reduce_in_order(
       processes.size(),
-      [&](size_t i) { return reduce(*processes[i], subject.symbols, subject.selection, progress); },
+      [&](size_t i) {
+        return reduce(*processes[i], subject.symbols, subject.selection, needs, progress);
+      },
       [&](size_t i, const Profile& profile) {
         if (subject.selection.has(*processes[i])) {
           remarks.add(*processes[i], remarks_on(profile));
-          for (const auto& builder : builders) builder->add(profile);
+          for (size_t k = 0; k < builders.size(); ++k) {
+            builders[k]->add(profile);
+            coverages[k].add(profile, *builders[k]);
+          }
         } else {
           for (const auto& builder : builders) builder->add_other_rank(profile);
         }
@@ -103,7 +132,7 @@ Analysis analyse(const Subject& subject, std::span<const TableKind* const> kinds
   for (size_t i = 0; i < kinds.size(); ++i) {
     Table& table = analysis.tables.emplace_back(builders[i]->finish());
     table.name = kinds[i]->name;
-    if (!kinds[i]->source.empty()) check_source(subject, kinds[i]->source, table, analysis.notices);
+    coverages[i].tell(table, analysis.notices);
   }
   return analysis;
 }

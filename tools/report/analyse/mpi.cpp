@@ -19,7 +19,8 @@ class Mpi : public TableBuilder {
     std::map<Key, CallTotals> own;
     for (uint32_t slot = 0; slot < profile.sites.size(); ++slot) {
       const format::Site& site = profile.definitions.sites.at(slot);
-      if (site.source != "mpi" || profile.sites[slot].is_empty()) continue;
+      if (profile.definitions.activities[slot] != Activity::kMpi) continue;
+      if (profile.sites[slot].is_empty()) continue;
       Key key{subject_.group_of(*profile.process), site.name, kUnknownCode, ""};
       if (by_site_ && slot != 0) {
         const Place& place = subject_.symbols.place_of_site(profile.definitions, site.id);

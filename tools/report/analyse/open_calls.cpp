@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tools/report/analyse/table_builder.h"
+#include "tools/report/read/names.h"
 #include "tools/report/read/words.h"
 
 namespace hpcprof::report {
@@ -73,6 +74,10 @@ class OpenCalls : public TableBuilder {
     for (const format::OpenCall& call : process.open_calls) {
       const Interval span{call.begin_ns, std::max(call.begin_ns, process.status->time_ns)};
       if (!profile.is_still_open(call) || !profile.time.touches(span)) continue;
+      if (!profile.is_mpi(call)) {
+        add_cuda_call(profile, call, profile.time.clip(span).length());
+        continue;
+      }
       const Place& place = subject_.symbols.place_of_site(profile.definitions, call.site);
       const Function& function = subject_.symbols.function(place.functions.back());
       if (call.collective) note_collective(profile, call);
@@ -81,7 +86,7 @@ class OpenCalls : public TableBuilder {
            profile.time.clip(span).length(), std::string(call.polling ? "polling" : "blocked"),
            sole_real_value(call.peers, call.more), sole_real_value(call.tags, call.more),
            call.collective ? "its communicator's other members" : describe_peers(call),
-           function.name, function.module, place.line});
+           function.name, function.module, place.line, Cell()});
     }
   }
 
@@ -98,7 +103,8 @@ class OpenCalls : public TableBuilder {
                       {"waiting_for", Kind::kText, "waiting for"},
                       {"function", Kind::kFunction, "caller"},
                       {"module", Kind::kText, ""},
-                      {"location", Kind::kLocation, "where"}};
+                      {"location", Kind::kLocation, "where"},
+                      {"last_launch", Kind::kFunction, subject_.has_gpu() ? "last launch" : ""}};
     for (const auto& [step, wait] : waits_) {
       const std::string absent = describe_absent(step.first, step.second, wait.members);
       for (const size_t row : wait.rows) table_.rows[row][table_.index_of("waiting_for")] = absent;
@@ -112,6 +118,17 @@ class OpenCalls : public TableBuilder {
     std::vector<int32_t> members;
     std::vector<size_t> rows;
   };
+
+  void add_cuda_call(const Profile& profile, const format::OpenCall& call, uint64_t open_ns) {
+    const Process& process = *profile.process;
+    const Definitions& definitions = profile.definitions;
+    const format::Site& kernel =
+        definitions.sites.at(definitions.slot_of(call.last_launch, Activity::kKernel));
+    table_.rows.push_back({process.rank(), process.pid(), call.thread,
+                           definitions.sites[call.site].name, open_ns, std::string("blocked"),
+                           Cell(), Cell(), Cell(), Cell(), Cell(), Cell(),
+                           call.last_launch != 0 ? kernel_name(kernel.name) : ""});
+  }
 
   // Whether the rank's collectives can be counted.
   static bool is_in_step(const Profile& profile) {

@@ -1,6 +1,7 @@
 #include "tools/report/analyse/profile.h"
 
 #include "base/losses.h"
+#include "tools/report/analyse/gpu_reducer.h"
 
 namespace hpcprof::report {
 namespace {
@@ -11,17 +12,16 @@ class Reducer {
       : profile_(profile),
         sites_(profile.definitions.sites),
         time_(profile.time),
-        stacks_(profile.definitions, symbols) {
+        stacks_(profile.definitions, symbols),
+        gpu_(profile) {
     profile_.sites.resize(sites_.slots());
     profile_.collectives.resize(profile.definitions.communicators.slots());
-    for (uint32_t slot = 0; slot < sites_.slots(); ++slot) {
-      is_mpi_.push_back(sites_.at(slot).source == "mpi" ? 1 : 0);
-    }
   }
 
   void operator()(const EventsChunk& chunk) {
     if (thread_ != nullptr) owners_.obtain(chunk_.thread) = owner_;
     chunk_ = chunk;
+    gpu_.add(chunk);
     thread_ = &profile_.threads.obtain(chunk.thread);
     owner_ = owners_[chunk.thread];
     if (owner_.losses != losses_) {
@@ -41,6 +41,7 @@ class Reducer {
     if (owner_.share == Share::kNone) return;
     const uint64_t ns = time_.clip(span).length();
     add_calls(owner_.site, {1, ns, ns, ns, 0, 0});
+    profile_.add_duration(owner_.site, ns);
   }
 
   void operator()(const format::Unlisted& call) {
@@ -50,12 +51,14 @@ class Reducer {
 
   void operator()(const format::Summary& summary) {
     const Share share = share_of({summary.begin_ns, summary.end_ns});
-    if (share == Share::kSome) thread_->mpi_is_exact = false;
+    const uint32_t site = slot_of(summary);
+    if (profile_.definitions.activities[site] == Activity::kMark) return;
+    if (share == Share::kSome && is_mpi(site)) thread_->mpi_is_exact = false;
+    gpu_.note_folded(summary, site);
     if (!counts(share, summary.calls)) return;
     const bool any = summary.calls > 0;
-    add_calls(sites_.slot_of(summary.site),
-              {summary.calls, summary.total_ns, any ? summary.min_ns : kMost,
-               any ? summary.max_ns : 0, summary.bytes_sent, summary.bytes_received});
+    add_calls(site, {summary.calls, summary.total_ns, any ? summary.min_ns : kMost,
+                     any ? summary.max_ns : 0, summary.bytes_sent, summary.bytes_received});
   }
 
   void operator()(const format::Send& send) {
@@ -96,14 +99,17 @@ class Reducer {
     add_samples(total.frame, total.samples, total.periods);
   }
 
-  void operator()(const auto& /*other*/) {}
+  void operator()(const auto& other) {
+    if constexpr (requires { gpu_.add(other); }) gpu_.add(other);
+  }
 
   void finish() {
+    gpu_.finish();
     profile_.nodes = stacks_.nodes();
     profile_.self.resize(profile_.nodes.size());
     const Process& process = *profile_.process;
     for (const format::OpenCall& call : process.open_calls) {
-      if (call.polling || !process.status || is_mpi_[sites_.slot_of(call.site)] == 0) continue;
+      if (call.polling || !process.status || !profile_.is_mpi(call)) continue;
       add_to(profile_.threads.obtain(call.thread).mpi_ns,
              process.recorded_ns(time_.clip({call.begin_ns, process.status->time_ns})));
     }
@@ -119,6 +125,19 @@ class Reducer {
     Share share = Share::kNone;
     uint64_t losses = 0;  // If events were lost since, the call is unknown.
   };
+
+  bool is_mpi(uint32_t site) const {
+    return profile_.definitions.activities[site] == Activity::kMpi;
+  }
+
+  // One whose site is lost counts as MPI's only if it can be nothing else.
+  uint32_t slot_of(const format::Summary& summary) {
+    const uint32_t slot = sites_.slot_of(summary.site);
+    if (slot != 0 || summary.polls) return slot;
+    if (chunk_.thread != format::kNoThread && !profile_.process->has_ranges) return slot;
+    thread_->mpi_is_exact = false;
+    return profile_.definitions.unknown_slot(Activity::kOther);
+  }
 
   Share share_of(Interval span) const {
     if (time_.holds(span)) return Share::kAll;
@@ -136,7 +155,7 @@ class Reducer {
 
   void add_calls(uint32_t site, const CallTotals& totals) {
     profile_.sites[site].add(totals);
-    if (is_mpi_[site] == 0) return;
+    if (!is_mpi(site)) return;
     add_to(thread_->mpi_calls, totals.calls);
     if (chunk_.settled) add_to(thread_->mpi_ns, totals.total_ns);
   }
@@ -163,7 +182,7 @@ class Reducer {
   const IdTable<format::Site>& sites_;
   const Interval time_;
   StackTree stacks_;
-  std::vector<uint8_t> is_mpi_;  // By the site's slot.
+  GpuReducer gpu_;
   EventsChunk chunk_{};
   ThreadTotals* thread_ = nullptr;
   Owner owner_;
@@ -184,8 +203,10 @@ std::optional<uint64_t> Profile::if_sampled(uint64_t value) const {
 }
 
 Profile reduce(const Process& process, const Symbols& symbols, const Selection& selection,
-               Progress& progress) {
+               const Needs& needs, Progress& progress) {
   Profile profile;
+  profile.needs = needs;
+  profile.still_open = StillOpen(process);
   profile.process = &process;
   profile.definitions = read_definitions(process);
   profile.time = process.from_run_time(selection.time);

@@ -4,8 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "tools/report/analyse/gpu_profile.h"
 #include "tools/report/read/runs.h"
 #include "tools/report/read/stack_tree.h"
+#include "tools/report/read/still_open.h"
 
 namespace hpcprof::report {
 
@@ -50,15 +52,32 @@ struct ThreadTotals {
   bool mpi_is_exact = true;       // No summary of its calls crosses --from or --to.
 };
 
+// The parts of a Profile that cost time or memory, and so are made only for a table that asks.
+struct Needs {
+  uint32_t durations = 0;  // A bit for each Activity.
+  bool sizes = false, launches = false, busy = false, memory = false;
+
+  void ask_durations(Activity activity) { durations |= 1U << static_cast<unsigned>(activity); }
+  bool has_durations(Activity activity) const {
+    return (durations >> static_cast<unsigned>(activity) & 1) != 0;
+  }
+};
+
 struct Profile {
   const Process* process = nullptr;
   Definitions definitions;
   Interval time;  // What was asked for, on the process's clock.
+  Needs needs;
 
   std::vector<CallTotals> sites;      // By slot in `definitions`.
   std::vector<uint64_t> collectives;  // By the communicator's slot; at any time, counted or not.
   IdTable<MessageTotals> sent;        // By peer. Slot 0 holds peers outside the world.
   IdTable<ThreadTotals> threads;
+
+  IdTable<Distribution> durations{kMost};  // Of listed events, by the site's slot.
+  size_t room = kMaxBuckets;               // For all its distributions.
+  GpuProfile gpu;
+  StillOpen still_open;
 
   std::vector<StackNode> nodes;
   std::vector<SampleTotals> self;  // By node.
@@ -70,9 +89,18 @@ struct Profile {
 
   bool lost_events() const;
 
+  void add_duration(uint32_t slot, uint64_t ns) {
+    if (needs.has_durations(definitions.activities[slot])) durations.obtain(slot).add(ns, room);
+  }
+
+  bool is_mpi(const format::OpenCall& call) const {
+    return definitions.activities[definitions.sites.slot_of(call.site)] == Activity::kMpi;
+  }
+
   // False if the thread was seen to leave the call after the last Status.
   bool is_still_open(const format::OpenCall& call) const {
-    return threads[call.thread].last_call_end_ns <= call.begin_ns;
+    return threads[call.thread].last_call_end_ns <= call.begin_ns &&
+           (is_mpi(call) || still_open.has_cuda_call(call.thread));
   }
 
   // Null where the process's samples were not taken.
@@ -80,6 +108,6 @@ struct Profile {
 };
 
 Profile reduce(const Process& process, const Symbols& symbols, const Selection& selection,
-               Progress& progress);
+               const Needs& needs, Progress& progress);
 
 }  // namespace hpcprof::report

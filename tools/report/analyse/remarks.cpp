@@ -45,7 +45,11 @@ bool lacks_definitions(const Profile& profile) {
   for (size_t node = 0; node < profile.nodes.size(); ++node) {
     if (profile.nodes[node].function == kUnknownCode && profile.self[node].samples > 0) return true;
   }
-  return !profile.sites[0].is_empty();
+  using enum Activity;
+  for (const Activity activity : {kMpi, kApiCall, kKernel, kTransfer, kRange, kOther}) {
+    if (!profile.sites[profile.definitions.unknown_slot(activity)].is_empty()) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -53,6 +57,7 @@ bool lacks_definitions(const Profile& profile) {
 std::string Remark::text() const {
   std::string line(count == 1 && !what_of_one.empty() ? what_of_one : what);
   if (count > 0) line = fmt::format("{} {}", count_text(count), line);
+  if (until_ns) line += fmt::format(" {} into the run", time_text(*until_ns));
   if (cpu_ns > 0) line += fmt::format(", with {} of CPU time", time_text(cpu_ns));
   return cure.empty() ? line : line + "; " + cure;
 }
@@ -62,6 +67,13 @@ std::vector<Remark> remarks_on(const Process& process, const Damage& damage) {
   if (process.is_cut() && !process.imported) {
     remarks.push_back({"killed, or still running: the file stops without an end",
                        "up to its last second is missing, and -r open_calls shows where it was"});
+  }
+  if (const auto& progress = process.gpu_progress;
+      process.gpu_tracer && !(progress && progress->is_final)) {
+    remarks.push_back(
+        {.what = "GPU records are complete only for work launched up to",
+         .cure = "CUDA still held later ones when the file stopped",
+         .until_ns = progress ? narrow(progress->complete_ns - process.origin_ns) : 0});
   }
   for (std::string& line : damage.describe(process.path)) remarks.push_back({std::move(line)});
   for (const format::Notice& notice : process.notices) {
@@ -115,6 +127,9 @@ void RemarkMerger::add(const Process& process, const std::vector<Remark>& remark
     Entry& entry = entries_[place->second];
     add_to(entry.remark.count, remark.count);
     add_to(entry.remark.cpu_ns, remark.cpu_ns);
+    if (remark.until_ns) {
+      entry.remark.until_ns = std::min(*remark.until_ns, entry.remark.until_ns.value_or(kMost));
+    }
     if (process.mpi) {
       entry.ranks.push_back(process.mpi->rank);
     } else if (process.pid()) {

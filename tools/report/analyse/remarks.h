@@ -14,7 +14,8 @@ struct Remark {
   std::string what;
   std::string cure = {};
   uint64_t count = 0, cpu_ns = 0;
-  std::string_view what_of_one = {};  // In place of `what` when the count is 1.
+  std::string_view what_of_one = {};      // In place of `what` when the count is 1.
+  std::optional<uint64_t> until_ns = {};  // Follows `what`. Over processes, the earliest holds.
 
   std::string text() const;
 };

@@ -11,7 +11,7 @@
 
 namespace hpcprof::report {
 
-// How a column reads in text. CSV and JSON always hold the plain value.
+// How a column reads in text. CSV and JSON hold the plain value.
 enum class Kind {
   kText,
   kFunction,  // Its parameters and template arguments may be left out.
@@ -22,6 +22,9 @@ enum class Kind {
   kBytes,
   kShare,  // 0 to 1.
   kList,
+  kRate,        // Bytes a second.
+  kOneDecimal,  // This and the next are rounded so in CSV too.
+  kThreeDecimals,
 };
 
 struct Column {
@@ -46,6 +49,13 @@ class Cell {
   }
   template <class T>
   Cell(const std::optional<T>& maybe) : Cell(maybe ? Cell(*maybe) : Cell()) {}
+
+  // For a name that the user chose, which may be empty.
+  static Cell verbatim(std::string text) {
+    Cell cell;
+    cell.value_ = std::move(text);
+    return cell;
+  }
 
   const Value& value() const { return value_; }
   bool is_null() const { return value_.index() == 0; }

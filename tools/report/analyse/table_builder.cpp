@@ -2,6 +2,18 @@
 
 namespace hpcprof::report {
 
+bool Subject::has_gpu() const {
+  return std::any_of(run.processes.begin(), run.processes.end(), [&](const Process& process) {
+    return process.gpu_tracer && selection.has(process);
+  });
+}
+
+bool Subject::has_ranges() const {
+  return std::any_of(run.processes.begin(), run.processes.end(), [&](const Process& process) {
+    return process.has_ranges && selection.has(process);
+  });
+}
+
 void RankSpread::add(const Process& process, uint64_t ns) {
   if (!process.mpi) return;
   if (ranks_++ == 0 || ns > max_ns_) {

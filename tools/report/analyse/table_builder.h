@@ -16,6 +16,10 @@ struct Subject {
   Selection selection = {};
   bool by_rank = false;
 
+  // Whether some selected process traced CUDA, or has ranges.
+  bool has_gpu() const;
+  bool has_ranges() const;
+
   // What keeps the rows of `process` apart from other processes'.
   std::optional<int32_t> group_of(const Process& process) const {
     return by_rank ? process.rank() : std::nullopt;
@@ -27,8 +31,13 @@ class TableBuilder {
   explicit TableBuilder(const Subject& subject) : subject_(subject) {}
   virtual ~TableBuilder() = default;
 
+  virtual void ask(Needs& /*needs*/) const {}
+
   // Called for each selected process, in the run's order.
   virtual void add(const Profile& profile) = 0;
+
+  // Why the table cannot cover a process that did trace its source; empty if it can.
+  virtual std::string lacks(const Profile& /*profile*/) const { return ""; }
 
   // A table may also look at the ranks that --ranks leaves out.
   virtual bool needs_other_ranks() const { return false; }

@@ -17,6 +17,7 @@ class Threads : public TableBuilder {
     for (uint32_t slot = 1; slot < profile.threads.slots(); ++slot) {
       threads.insert(profile.threads.id_at(slot));
     }
+    threads.erase(format::kNoThread);
     const bool traced = process.unavailable("mpi").empty();
     for (const uint32_t thread : threads) {
       const auto named = process.threads.find(thread);

@@ -69,6 +69,24 @@ std::string readable_name(std::string_view symbol) {
   return demangled(symbol.substr(0, dot)) + distinct_suffixes(symbol.substr(dot));
 }
 
+std::string kernel_name(const std::string& symbol) {
+  return symbol.starts_with("_Z") ? demangled(symbol) : symbol;
+}
+
+std::string kernel_location(std::string_view name) {
+  constexpr std::string_view kPrefix = "nvkernel_";
+  if (!name.starts_with(kPrefix)) return "";
+  name.remove_prefix(kPrefix.size());
+  const size_t file = name.rfind("_F"), line = name.rfind('L'), serial = name.rfind('_');
+  if (file == kNowhere || line == kNowhere || file == 0 || file > line || line > serial) return "";
+  const std::string_view number = name.substr(line + 1, serial - line - 1);
+  for (const std::string_view digits :
+       {name.substr(file + 2, line - file - 2), number, name.substr(serial + 1)}) {
+    if (digits.empty() || !is_number(digits)) return "";
+  }
+  return kernel_name(std::string(name.substr(0, file))).append(":").append(number);
+}
+
 bool is_better_alias(std::string_view a, std::string_view b) {
   const auto order = [](std::string_view symbol) {
     symbol = without_version(symbol);

@@ -9,6 +9,13 @@ namespace hpcprof::report {
 // Demangles C++ and Fortran, and drops symbol versions and the suffixes of a compiler's clones.
 std::string readable_name(std::string_view symbol);
 
+// A GPU kernel's name, demangled if it is C++'s.
+std::string kernel_name(const std::string& symbol);
+
+// "fluxes:936" for "nvkernel_fluxes_F1L936_36", as NVIDIA's compilers name an offloaded loop.
+// Empty for any other name.
+std::string kernel_location(std::string_view name);
+
 // Of two symbols at one address, whether `a` is the more public: malloc before __libc_malloc.
 bool is_better_alias(std::string_view a, std::string_view b);
 

@@ -9,6 +9,28 @@
 namespace hpcprof::report {
 namespace {
 
+Activity activity_of(const format::Site& site) {
+  switch (site.kind) {
+    case format::SiteKind::kCall:
+      if (site.source == "mpi") return Activity::kMpi;
+      return site.source == "cuda" ? Activity::kApiCall : Activity::kOther;
+    case format::SiteKind::kPushPop:
+    case format::SiteKind::kStartEnd:
+      return Activity::kRange;
+    case format::SiteKind::kMark:
+      return Activity::kMark;
+    case format::SiteKind::kKernel:
+      return Activity::kKernel;
+    case format::SiteKind::kTransfer:
+      return Activity::kTransfer;
+    default:
+      return Activity::kOther;
+  }
+}
+
+// The highest ids are the reader's own.
+uint32_t unknown_site(Activity activity) { return UINT32_MAX - static_cast<uint32_t>(activity); }
+
 class OutlineBuilder {
  public:
   explicit OutlineBuilder(Process& process) : process_(process) {
@@ -42,6 +64,21 @@ class OutlineBuilder {
     process_.sampler = record.name.substr(0, kMaxNameBytes);
   }
 
+  void operator()(const format::Site& record) {
+    const Activity activity = activity_of(record);
+    process_.has_ranges |= activity == Activity::kRange || activity == Activity::kMark;
+  }
+
+  void operator()(const format::GpuTracer& record) {
+    clip(process_.gpu_tracer.emplace(record).library, kMaxTextBytes);
+  }
+
+  void operator()(const format::Device& record) {
+    if (process_.devices.size() >= kMaxDevices) return;
+    format::Device& device = process_.devices[record.id] = record;
+    for (std::string* name : {&device.name, &device.uuid}) clip(*name, kMaxNameBytes);
+  }
+
   void operator()(const format::Window& record) {
     if (budget_.admit(record)) switches_.push_back(record);
   }
@@ -64,12 +101,22 @@ class OutlineBuilder {
     process_.status = record;
     process_.status_sequence = sequence_;
     process_.open_calls.clear();
+    process_.open_ranges.clear();
     open_calls_budget_ = Budget(kMaxOutlineBytes);
   }
 
   void operator()(const format::OpenCall& record) {
     if (is_stale() || !process_.status) return;
     if (open_calls_budget_.admit(record)) process_.open_calls.push_back(record);
+  }
+
+  void operator()(const format::OpenRange& record) {
+    if (is_stale() || !process_.status) return;
+    if (open_calls_budget_.admit(record)) process_.open_ranges.push_back(record);
+  }
+
+  void operator()(const format::GpuProgress& record) {
+    if (!is_stale()) process_.gpu_progress = record;
   }
 
   void operator()(const format::ThreadTime& record) {
@@ -125,8 +172,12 @@ class DefinitionsBuilder {
     }
   }
   void operator()(const format::Site& record) {
-    if (format::Site* site = keep(definitions_.sites, record)) clip(site->name, kMaxNameBytes);
+    if (format::Site* site = keep(definitions_.sites, record)) {
+      clip(site->name, site->kind == format::SiteKind::kCall ? kMaxNameBytes : kMaxTextBytes);
+      clip(site->domain, kMaxNameBytes);
+    }
   }
+  void operator()(const format::Scope& record) { keep(definitions_.scopes, record); }
   void operator()(const format::Frame& record) { keep(definitions_.frames, record); }
   void operator()(const format::Communicator& record) { keep(definitions_.communicators, record); }
   void operator()(const auto& /*other*/) {}
@@ -134,6 +185,19 @@ class DefinitionsBuilder {
   Definitions finish() {
     definitions_.over_limit = budget_.exceeded();
     definitions_.sites.at(0) = {0, "mpi", "[unknown call]", format::kNoModule, 0};
+    const auto add_unknown = [&](const char* source, const char* name, format::SiteKind kind) {
+      format::Site site{0, source, name, format::kNoModule, 0, kind};
+      site.id = unknown_site(activity_of(site));
+      definitions_.sites.obtain(site.id) = site;
+    };
+    add_unknown("cuda", "[unknown call]", format::SiteKind::kCall);
+    add_unknown("cuda", "[unknown kernel]", format::SiteKind::kKernel);
+    add_unknown("cuda", "[unknown transfer]", format::SiteKind::kTransfer);
+    add_unknown("nvtx", "[unknown range]", format::SiteKind::kPushPop);
+    add_unknown("", "[unknown]", format::SiteKind::kCounter);
+    for (uint32_t slot = 0; slot < definitions_.sites.slots(); ++slot) {
+      definitions_.activities.push_back(activity_of(definitions_.sites.at(slot)));
+    }
     return std::move(definitions_);
   }
 
@@ -233,6 +297,10 @@ Process read_outline(const std::string& path, std::optional<Imported> imported) 
       process.identified ? process.facts.start_ns : std::min(events.begin_ns, end_ns);
   process.life = {begin_ns, std::max(begin_ns, end_ns)};
   return process;
+}
+
+uint32_t Definitions::unknown_slot(Activity activity) const {
+  return activity == Activity::kMpi ? 0 : sites.slot_of(unknown_site(activity));
 }
 
 Definitions read_definitions(const Process& process) {

@@ -40,10 +40,15 @@ struct Process {
   std::vector<Interval> windows;             // When recording was on: in order, and apart.
   std::vector<uint64_t> recorded_before_ns;  // By window.
   std::vector<format::Notice> notices;
+  std::optional<format::GpuTracer> gpu_tracer;
+  std::map<uint32_t, format::Device> devices;
+  bool has_ranges = false;  // It defines a range or a mark.
 
   std::optional<format::Status> status;  // The last one.
   uint32_t status_sequence = 0;          // Of its chunk.
   std::vector<format::OpenCall> open_calls;
+  std::vector<format::OpenRange> open_ranges;
+  std::optional<format::GpuProgress> gpu_progress;
   std::map<uint32_t, format::ThreadTime> thread_times;
   std::vector<uint64_t> losses;  // By LossKind. Kinds from a later version share the last place.
 
@@ -70,13 +75,25 @@ struct Process {
 // Reads the definitions and status chunks.
 Process read_outline(const std::string& path, std::optional<Imported> imported = {});
 
+// What the events of a site are.
+enum class Activity : uint8_t { kMpi, kApiCall, kKernel, kTransfer, kRange, kMark, kOther };
+
 // What events refer to by number. The default values stand for definitions that were lost.
 struct Definitions {
   IdTable<format::Module> modules{kMost};
   IdTable<format::Frame> frames{kMost};
   IdTable<format::Site> sites{kMost};
   IdTable<format::Communicator> communicators{kMost};
+  IdTable<format::Scope> scopes{kMost};
+  std::vector<Activity> activities;  // By the site's slot.
   bool over_limit = false;
+
+  // The slot of `site` if it is of `activity`, and otherwise of that activity's unknown site.
+  uint32_t slot_of(uint32_t site, Activity activity) const {
+    const uint32_t slot = sites.slot_of(site);
+    return activities[slot] == activity ? slot : unknown_slot(activity);
+  }
+  uint32_t unknown_slot(Activity activity) const;
 };
 
 Definitions read_definitions(const Process& process);

@@ -22,9 +22,15 @@ struct JsonValue {
 };
 
 struct CsvValue {
+  Kind kind;
+
   std::string operator()(std::monostate /*null*/) const { return ""; }
   std::string operator()(const std::string& text) const { return csv_field(text); }
   std::string operator()(const Cell::List& list) const { return csv_field(joined(list, "\n")); }
+  std::string operator()(double number) const {
+    if (kind == Kind::kOneDecimal) return fmt::format("{:.1f}", number);
+    return kind == Kind::kThreeDecimals ? fmt::format("{:.3f}", number) : fmt::format("{}", number);
+  }
   std::string operator()(auto number) const { return fmt::format("{}", number); }
 };
 
@@ -66,7 +72,9 @@ void write_csv(const Analysis& analysis, Output& out) {
     for (const Column& column : table.columns) fields.emplace_back(column.name);
     out.write(joined(fields, ",") + "\n");
     for (const Row& row : table.rows) {
-      for (size_t i = 0; i < row.size(); ++i) fields[i] = std::visit(CsvValue{}, row[i].value());
+      for (size_t i = 0; i < row.size(); ++i) {
+        fields[i] = std::visit(CsvValue{table.columns[i].kind}, row[i].value());
+      }
       out.write(joined(fields, ",") + "\n");
     }
   }

@@ -80,6 +80,12 @@ std::string cell_text(const Table& table, const Row& row, std::string_view colum
       return cell.count() == 0 ? "0" : bytes_text(cell.count());
     case Kind::kShare:
       return share_text(cell.share());
+    case Kind::kRate:
+      return bytes_text(cell.count()) + "/s";
+    case Kind::kOneDecimal:
+      return fmt::format("{:.1f}", cell.share());
+    case Kind::kThreeDecimals:
+      return fmt::format("{:.3f}", cell.share());
     case Kind::kList:
       break;
   }

@@ -1,0 +1,86 @@
+// The part of a Profile that comes from ranges and from CUDA.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/report/analyse/distribution.h"
+#include "tools/report/read/id_table.h"
+
+namespace hpcprof::report {
+
+// A property of a kernel's launches, as long as all of them have the same.
+template <class Value>
+class Constant {
+ public:
+  void add(const std::optional<Value>& value) {
+    if (!any_) value_ = value;
+    if (value_ != value) value_.reset();
+    any_ = true;
+  }
+  void add(const Constant& more) {
+    if (more.any_) add(more.value_);
+  }
+  const std::optional<Value>& value() const { return value_; }
+
+ private:
+  std::optional<Value> value_;
+  bool any_ = false;
+};
+
+using Extent = std::array<uint32_t, 3>;
+
+// What kernels and transfers have beyond CallTotals.
+struct WorkTotals {
+  uint64_t untimed = 0;                    // These are not in CallTotals::calls.
+  uint64_t rated_bytes = 0, rated_ns = 0;  // Of whole transfers with a known size and time.
+  bool bytes_unknown = false;
+  Distribution sizes;
+  Constant<Extent> grid, block;
+  Constant<uint64_t> registers, shared_bytes;
+
+  void add(const WorkTotals& more, size_t& room) {
+    add_to(untimed, more.untimed);
+    add_to(rated_bytes, more.rated_bytes);
+    add_to(rated_ns, more.rated_ns);
+    bytes_unknown |= more.bytes_unknown;
+    sizes.add(more.sizes, room);
+    grid.add(more.grid);
+    block.add(more.block);
+    registers.add(more.registers);
+    shared_bytes.add(more.shared_bytes);
+  }
+};
+
+struct PoolTotals {
+  uint64_t peak_bytes = 0, peak_ns = 0, end_bytes = 0;
+};
+
+struct DeviceTotals {
+  bool is_used = false;  // By a kernel or a transfer.
+  uint64_t kernels = 0, busy_ns = 0;
+  Interval active{kMost, 0};        // From its first kernel's begin to its last one's end.
+  std::array<PoolTotals, 3> pools;  // By MemoryKind.
+};
+
+struct LaunchTotals {
+  uint64_t calls = 0, total_ns = 0;
+};
+
+struct GpuProfile {
+  IdTable<WorkTotals> work{kMost};  // By the site's slot.
+  std::vector<uint64_t> scope_ns;   // By the scope's slot: the GPU work launched in just that one.
+  bool scopes_are_exact = true;
+
+  std::map<uint32_t, DeviceTotals> devices;
+  bool devices_are_exact = true;  // Every timed kernel is in `devices`.
+  bool busy_is_exact = true;
+  std::string memory_unavailable;
+
+  std::map<std::pair<uint32_t, uint32_t>, LaunchTotals> launches;  // By the site's slot and frame.
+};
+
+}  // namespace hpcprof::report
