@@ -291,6 +291,24 @@ TEST(Chrome, EachPidIsAProcessAndEachTidAThread) {
   EXPECT_EQ(import.process(1).facts.command, "server");
 }
 
+TEST(Chrome, AnExportOfPyTorchRanksKeepsThemApart) {
+  const Import import(list_of({
+      R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"rank 4 on n1: ./app"}})",
+      R"({"ph":"M","pid":2,"name":"process_name","args":{"name":"rank 5 on n2: ./app"}})",
+      slice("cpu_op", "add", "1", "1", R"(,"pid":2)"),
+      edge('B', "copy", 1, R"(,"cat":"memcpy","args":{"stream":7,"pageable":true})"),
+      edge('B', "inner", 2),
+      edge('E', "inner", 3),
+      edge('E', "copy", 6),
+  }));
+  const Records records = import.records(0);
+  EXPECT_EQ(import.process(1).rank(), 5);
+  EXPECT_EQ(import.process(1).facts.host, "n2");
+  EXPECT_THAT(records.range_lines(), ElementsAre("inner 2000+1000"));
+  EXPECT_EQ(records.transfers.at(0).end_ns - records.transfers.at(0).begin_ns, 5000);
+  EXPECT_TRUE(records.transfers.at(0).pageable);
+}
+
 TEST(Shamrock, TimesCanBeNegativeAndNamesAreNotEscaped) {
   const std::string awkward = R"(void f<'\n', '"'>(int, {lambda()#1}))";
   const Import import(shamrock_line(awkward, R"("ts": -840.5, "dur": 3.1025e+02)", 1) +

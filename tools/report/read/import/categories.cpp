@@ -97,7 +97,8 @@ format::Transfer transfer_of(const Fields& event, const format::GpuWork& work) {
   const int64_t bytes = event.integer("args.bytes").value_or(-1);
   transfer.bytes_unknown = bytes < 0;
   transfer.bytes = bytes < 0 ? 0 : static_cast<uint64_t>(bytes);
-  transfer.pageable = event.text("name").find("Pageable") != std::string_view::npos;
+  transfer.pageable = event.text("args.pageable") == "true" ||
+                      event.text("name").find("Pageable") != std::string_view::npos;
   transfer.peer_device = number_in(event.text("args.toDevice")).value_or(-1);
   return transfer;
 }

@@ -184,7 +184,7 @@ class Converter {
     const bool is_new = tid && tids_.insert(*tid).second;
     const bool is_main = is_new && (trace_.dialect == Dialect::kShamrock ||
                                     (track.pid == part_.pid && track.tid == track.pid) ||
-                                    track.name == "main thread");
+                                    track.name.starts_with("main thread"));
     const auto id = static_cast<uint32_t>(is_main && !has_main_ ? format::kMainThread
                                                                 : threads_.size() + 2 - has_main_);
     has_main_ |= is_main;

@@ -26,7 +26,7 @@ class Fields::Collector {
   explicit Collector(Fields& out) : out_(out) { out_.count_ = 0; }
 
   bool null() { return skip(); }
-  bool boolean(bool /*value*/) { return skip(); }
+  bool boolean(bool value) { return add(value ? "true" : "false"); }
   bool binary(Json::binary_t& /*value*/) { return skip(); }
   bool number_integer(int64_t value) { return add(std::to_string(value)); }
   bool number_unsigned(uint64_t value) { return add(std::to_string(value)); }

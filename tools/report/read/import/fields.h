@@ -1,4 +1,4 @@
-// One JSON object as a flat list of its strings and numbers, each under a path such as "ts",
+// One JSON object as a flat list of its plain values, each under a path such as "ts",
 // "args.bytes" or "args.grid.0". Numbers keep their text, and "12" is as good as 12.
 #pragma once
 

@@ -73,7 +73,7 @@ class Reader {
  private:
   // A CUDA slice that is written as a begin and an end.
   struct Begun {
-    std::string json;
+    std::string json, name;
     Meaning meaning;
     int64_t begin_ns;
   };
@@ -135,14 +135,16 @@ class Reader {
     has_metadata_ = true;
     const std::string_view what = event_.text("name"), name = event_.text("args.name");
     if (what == "thread_name") track().name = name.substr(0, kMaxNameBytes);
-    if (what == "process_name") trace_.process_names[track().pid] = name.substr(0, kMaxNameBytes);
+    if (what != "process_name") return;
+    trace_.process_names[track().pid] = name.substr(0, kMaxNameBytes);
+    names_processes_ |= name.starts_with("rank ") || name.starts_with("pid ");
   }
 
   void add_slice(char phase, int64_t begin_ns) {
     const std::optional<int64_t> ns = phase == 'X' ? event_.nanoseconds("dur") : std::nullopt;
     if (phase == 'X' && !ns && event_.has("dur")) return trace_.timeless.add(splitter_.line());
     const int64_t end_ns = ns && *ns >= 0 ? begin_ns + *ns : kUnfinished;
-    const auto [meaning, is_pytorch] = category_of(event_, is_pytorch_);
+    const auto [meaning, is_pytorch] = category_of(event_, is_pytorch_trace());
     is_pytorch_ |= is_pytorch;
     if (meaning == Meaning::kEcho) return;
     if (meaning == Meaning::kReplay) return trace_.unsupported.add(splitter_.line());
@@ -155,13 +157,16 @@ class Reader {
     } else if (phase == 'X') {
       add_cuda_slice(event_, meaning, begin_ns, end_ns, trace_.sites, trace_.tracks[index]);
     } else {
-      begun_.emplace(index, Begun{std::string(splitter_.text()), meaning, begin_ns});
+      begun_.emplace(index, Begun{std::string(splitter_.text()), std::string(event_.text("name")),
+                                  meaning, begin_ns});
     }
   }
 
   void add_end(int64_t time_ns) {
     const uint16_t index = track_index();
-    if (auto last = begun_.upper_bound(index); last != begun_.begin() && (--last)->first == index) {
+    auto last = begun_.upper_bound(index);
+    if (last != begun_.begin() && (--last)->first == index &&
+        (!event_.has("name") || event_.text("name") == last->second.name)) {
       end_cuda_slice(last->second, index, time_ns >= last->second.begin_ns ? time_ns : kUnfinished);
       begun_.erase(last);
       return;
@@ -228,8 +233,11 @@ class Reader {
     return static_cast<uint16_t>(place->second);
   }
 
+  // hpcprof's export of PyTorch traces keeps their categories, but has a pid for each rank.
+  bool is_pytorch_trace() const { return is_pytorch_ && !names_processes_; }
+
   Dialect dialect() const {
-    if (is_pytorch_) return Dialect::kPyTorch;
+    if (is_pytorch_trace()) return Dialect::kPyTorch;
     const bool has_only_ranks = std::ranges::all_of(trace_.tracks, [](const Track& t) {
       return number_in(t.pid) && (t.tid.empty() || t.tid == "0");
     });
@@ -271,6 +279,7 @@ class Reader {
   std::string key_;
   uint64_t events_ = 0;
   bool is_pytorch_ = false, has_shamrock_scope_ = false, has_metadata_ = false;
+  bool names_processes_ = false;  // As hpcprof's export does.
 };
 
 }  // namespace
