@@ -31,7 +31,8 @@ int main(int argc, char** argv) {
       {"ph":"E","ts":9e0,"pid":1,"tid":1},
       {"ph":"X","cat":"cuda_runtime","ts":2,"dur":1,"pid":1,"tid":1,"args":{"correlation":1}},
       {"ph":"X","cat":"kernel","ts":4,"dur":1,"args":{"correlation":1,"grid":[1]}}]})";
-  for (const std::string& seed : {as_fuzz_input(paths), '\0' + read_file(paths[0]), trace}) {
+  const std::string gpu = as_fuzz_input({scratch.write("gpu", busy_gpu_rank(0).bytes())});
+  for (const std::string& seed : {as_fuzz_input(paths), '\0' + read_file(paths[0]), gpu, trace}) {
     if (!(std::ofstream(directory / hex(hash_bytes(seed))) << seed << std::flush)) {
       perror(argv[1]);
       return 1;

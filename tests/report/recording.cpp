@@ -108,6 +108,44 @@ Recording busy_rank(int32_t rank) {
   return recording;
 }
 
+Recording gpu_rank(int32_t rank, int32_t size) {
+  format::Process process = process_of(100);
+  process.traced = "cpu,mpi,cuda,nvtx";
+  const auto site = [](uint32_t id, const char* source, const char* name, SiteKind kind) {
+    return Site{id, source, name, 0, 0, kind};
+  };
+  return rank_of(rank, size, process)
+      .define(GpuTracer{"libcupti", true}, Device{0, "Test GPU", "uuid", 8000, 1, 9, 0},
+              Thread{1, kMainTid, "app"},
+              site(kLaunch, "cuda", "cudaLaunchKernel", SiteKind::kCall),
+              site(kSync, "cuda", "cudaDeviceSynchronize", SiteKind::kCall),
+              site(kAxpy, "cuda", "_Z4axpyIdEvPT_", SiteKind::kKernel),
+              site(kLoop, "cuda", "nvkernel_fluxes_F1L936_36", SiteKind::kKernel),
+              site(kCopy, "cuda", "[CUDA memcpy Host-to-Device]", SiteKind::kTransfer),
+              site(kStep, "nvtx", "step", SiteKind::kPushPop),
+              site(kInner, "nvtx", "inner", SiteKind::kPushPop),
+              site(kAsyncStep, "nvtx", "step", SiteKind::kStartEnd),
+              site(kHere, "nvtx", "here", SiteKind::kMark));
+}
+
+Recording busy_gpu_rank(int32_t rank) {
+  return gpu_rank(rank, 2)
+      .define(Module{1, "/nowhere/app", "ab", false}, Frame{2, 2, 1, 16}, Frame{3, 1, 1, 32},
+              Scope{1, kNoScope, kStep}, Scope{2, 1, kInner},
+              Site{30, "nvtx", "load", 0, 0, SiteKind::kCounter})
+      .events(1, Range{200, 400, kInner}, Range{250, 250, kHere}, Range{100, 900, kStep},
+              Range{300, 1200, kAsyncStep}, Summary{500, 800, kInner, false, 3, 30, 5, 15, 0, 0})
+      .events(kNoThread,
+              Kernel{{400, 700, kAxpy, 1, 0, 1, 7, 2, 2, 3}, 8, 1, 1, 32, 1, 1, 16, 4, 4},
+              ApiCall{210, 230, kLaunch, kMainTid, 1}, Transfer{{600, 800, kCopy, 2, 0, 1, 7}, 64},
+              GpuWait{700, 800, WaitKind::kHostForStream, 3}, Untimed{kLoop, 2, 0},
+              Allocation{500, 500, 0, MemoryKind::kDevice, true, 64},
+              Allocation{100, 100, 0, MemoryKind::kDevice, false, 64}, ScopeTotal{1, 50},
+              Summary{900, 1000, kAxpy, false, 2, 50, 20, 30, 0, 0}, Counter{300, 300, 30, 1})
+      .status(running_at(5000), OpenRange{1, kStep, 2000}, GpuProgress{1500, false},
+              OpenCall{1, kSync, 3000, 0, false, false, {}, {}, false, kAxpy});
+}
+
 Report::Report(const std::vector<Recording>& recordings) : scratch_(std::make_unique<Scratch>()) {
   for (size_t i = 0; i < recordings.size(); ++i) {
     scratch_->write(std::to_string(i) + ".hpcprof", recordings[i].bytes());
@@ -164,7 +202,8 @@ std::string Report::notices() const {
 std::string Report::overview() const {
   Progress progress;
   StringOutput out;
-  write_overview(subject(), report::analyse(subject(), overview_tables(), progress), 10, {}, out);
+  write_overview(subject(), report::analyse(subject(), overview_tables(subject()), progress), 10,
+                 {}, out);
   return out.text;
 }
 

@@ -85,8 +85,17 @@ Recording rank_of(int32_t rank, int32_t size);
 format::Status exit_at(uint64_t time_ns);
 format::Status running_at(uint64_t time_ns);
 
-// One rank of two, with a record of every kind.
+// The ids that gpu_rank() adds.
+constexpr uint32_t kLaunch = 20, kSync = 21, kAxpy = 22, kLoop = 23, kCopy = 24;
+constexpr uint32_t kStep = 25, kInner = 26, kAsyncStep = 27, kHere = 28;
+constexpr uint32_t kMainTid = 500;
+
+// The start of the file of a rank that traces CUDA, its allocations and NVTX.
+Recording gpu_rank(int32_t rank, int32_t size);
+
+// One rank of two. Between them, the two functions give a record of every kind.
 Recording busy_rank(int32_t rank);
+Recording busy_gpu_rank(int32_t rank);
 
 struct StringOutput : Output {
   void write(std::string_view bytes) override { text += bytes; }

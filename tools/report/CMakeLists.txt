@@ -48,11 +48,15 @@ add_library(hpcprof_report STATIC
   render/dump.cpp
   render/escape.cpp
   render/flame_chart.cpp
+  render/gpu_timeline.cpp
   render/grid.cpp
+  render/nested_tracks.cpp
   render/operation_args.cpp
   render/output.cpp
   render/overview.cpp
+  render/overview_gpu.cpp
   render/overview_ranks.cpp
+  render/overview_section.cpp
   render/progress_bar.cpp
   render/run_list.cpp
   render/text.cpp

@@ -209,7 +209,8 @@ void report(const Options& options, Progress& progress) {
 
   const bool folded = options.export_as == Export::kFolded;
   const bool overview = !folded && options.tables.empty() && options.format == Format::kText;
-  std::vector<const TableKind*> kinds = options.tables.empty() ? overview_tables() : options.tables;
+  std::vector<const TableKind*> kinds =
+      options.tables.empty() ? overview_tables(subject) : options.tables;
   if (folded) kinds = {find_table_kind("call_tree")};
   Analysis analysis = analyse(subject, kinds, progress);
   analysis.notices.insert(analysis.notices.begin(), catalogue.notices.begin(),

@@ -30,7 +30,7 @@ ChromeExport::ChromeExport(const Subject& subject, bool begin_end, Progress& pro
     input_bytes_ += process.file_bytes;
   }
   RemarkMerger remarks;
-  uint64_t slices = 0, sends = 0;
+  uint64_t slices = 0, sends = 0, more_bytes = 0;
   progress.begin("pairing messages", input_bytes_);
   reduce_in_order(
       processes_.size(),
@@ -44,6 +44,8 @@ ChromeExport::ChromeExport(const Subject& subject, bool begin_end, Progress& pro
         remarks.add(*processes_[i], remarks_on(*processes_[i], survey.totals.damage));
         slices += survey.totals.slices;
         sends += survey.totals.sends;
+        more_bytes += survey.totals.more_bytes;
+        has_memory_.push_back(survey.totals.has_memory);
       });
   progress.end();
   for (std::string& line : remarks.lines()) notices_.push_back(std::move(line));
@@ -55,7 +57,7 @@ ChromeExport::ChromeExport(const Subject& subject, bool begin_end, Progress& pro
         "their messages is not certain",
         count_text(sends - arrows), count_text(sends)));
   }
-  if (const uint64_t bytes = slices * kBytesASlice + arrows * kBytesAnArrow;
+  if (const uint64_t bytes = slices * kBytesASlice + arrows * kBytesAnArrow + more_bytes;
       bytes > kViewableBytes) {
     notices_.push_back(fmt::format(
         "the trace will hold {} in about {} of JSON, which may be more than a viewer can open; "
@@ -67,8 +69,8 @@ ChromeExport::ChromeExport(const Subject& subject, bool begin_end, Progress& pro
 void ChromeExport::write(Output& out, Progress& progress) const {
   TraceWriter writer(&out, begin_end_);
   progress.begin("writing the trace", input_bytes_);
-  for (const Process* process : processes_) {
-    write_timeline(subject_, *process, pairing_, writer, progress);
+  for (size_t i = 0; i < processes_.size(); ++i) {
+    write_timeline(subject_, *processes_[i], pairing_, has_memory_[i], writer, progress);
   }
   writer.finish();
   progress.end();

@@ -22,6 +22,7 @@ class ChromeExport {
   const Subject& subject_;
   const bool begin_end_;
   std::vector<const Process*> processes_;
+  std::vector<bool> has_memory_;  // By process.
   uint64_t input_bytes_ = 0;
   Pairing pairing_;
   std::vector<std::string> notices_;

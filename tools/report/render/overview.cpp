@@ -7,7 +7,9 @@
 
 #include "tools/report/read/words.h"
 #include "tools/report/render/escape.h"
+#include "tools/report/render/overview_gpu.h"
 #include "tools/report/render/overview_ranks.h"
+#include "tools/report/render/overview_section.h"
 #include "tools/report/render/run_list.h"
 #include "tools/report/render/text.h"
 
@@ -15,6 +17,17 @@ namespace hpcprof::report {
 namespace {
 
 constexpr size_t kMostNotices = 12;
+
+bool is_imported(const Subject& subject) {
+  return subject.run.processes.front().imported.has_value();
+}
+
+// A GPU program without ranks has no MPI part, nor a notice that it lacks one.
+bool has_mpi(const Subject& subject) {
+  if (is_imported(subject)) return false;
+  return subject.run.ranks > 0 || !subject.has_gpu() ||
+         subject.run.processes.front().unavailable("mpi").empty();
+}
 
 std::string describe_samples(const Subject& subject, const Table& health) {
   const uint64_t samples = health.sum("samples");
@@ -90,55 +103,6 @@ void write_run(const Subject& subject, const Table& health, const Style& style, 
   }
 }
 
-// Writes the heading. False if there are no rows to follow it.
-bool begin_section(const Table& table, std::string_view title, const std::string& base,
-                   std::string_view if_empty, const Style& style, Output& out) {
-  out.write("\n");
-  write_heading(out, style, title, table.rows.empty() ? "" : base);
-  if (!table.rows.empty()) return true;
-  write_paragraph(out, style, "  ",
-                  table.unavailable.empty() ? if_empty : "unavailable: " + table.unavailable);
-  return false;
-}
-
-// Writes the first `top` rows that have some `weight`, and returns them.
-Table write_top(const Table& table, const std::vector<Column>& columns, std::string_view weight,
-                size_t top, const Style& style, Output& out) {
-  std::vector<Grid::Heading> headings;
-  headings.reserve(columns.size());
-  for (const Column& column : columns)
-    headings.push_back({std::string(column.heading), column.kind});
-  Grid grid(std::move(headings));
-  Table shown;
-  shown.columns = table.columns;
-  uint64_t rest = 0, rest_ns = 0;
-  for (const Row& row : table.rows) {
-    const uint64_t ns = table.at(row, weight).count();
-    if (ns == 0 && weight == "self_ns") continue;
-    if (top != 0 && shown.rows.size() == top) {
-      ++rest;
-      add_to(rest_ns, ns);
-      continue;
-    }
-    std::vector<std::string> cells;
-    cells.reserve(columns.size());
-    for (const Column& column : columns) cells.push_back(cell_text(table, row, column.name));
-    grid.add(cells);
-    shown.rows.push_back(row);
-  }
-  grid.write(out, style, true);
-  if (rest > 0) {
-    out.write(fmt::format("  and {} more, with {}: -r {}\n", count_text(rest),
-                          share_text(share_of(rest_ns, table.sum(weight)).share()), table.name));
-  }
-  return shown;
-}
-
-std::vector<Column> with_rank(const Subject& subject, std::vector<Column> columns) {
-  if (subject.by_rank) columns.insert(columns.begin(), {"rank", Kind::kId, "rank"});
-  return columns;
-}
-
 // Returns whether some function that it showed has no line.
 bool write_functions(const Subject& subject, const Table& table, size_t top, const Style& style,
                      Output& out) {
@@ -170,11 +134,7 @@ void write_mpi(const Subject& subject, const Table& table, size_t top, const Sty
                                                     {"mean_ns", Kind::kTime, "mean"},
                                                     {"bytes_sent", Kind::kBytes, "sent"},
                                                     {"bytes_received", Kind::kBytes, "received"}});
-  if (subject.run.ranks > 1 && !subject.by_rank) {
-    columns.insert(columns.end(), {{"min_rank_ns", Kind::kTime, "rank min"},
-                                   {"max_rank_ns", Kind::kTime, "rank max"}});
-  }
-  write_top(table, columns, "total_ns", top, style, out);
+  write_top(table, with_spread(subject, std::move(columns)), "total_ns", top, style, out);
 }
 
 void write_notices(const std::vector<std::string>& notices, const Style& style, Output& out) {
@@ -191,26 +151,42 @@ void write_notices(const std::vector<std::string>& notices, const Style& style, 
 
 }  // namespace
 
-std::vector<const TableKind*> overview_tables() {
+std::vector<const TableKind*> overview_tables(const Subject& subject) {
   std::vector<const TableKind*> kinds;
-  for (const char* name : {"health", "open_calls", "ranks", "functions", "mpi"}) {
-    kinds.push_back(find_table_kind(name));
-  }
+  const auto add = [&](bool applies, std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      if (applies) kinds.push_back(find_table_kind(name));
+    }
+  };
+  add(true, {"health"});
+  add(!is_imported(subject), {"open_calls", "ranks", "functions"});
+  add(has_mpi(subject), {"mpi"});
+  add(subject.has_gpu(), {"gpus", "kernels", "transfers", "cuda_api"});
+  add(has_device_memory(subject), {"device_memory"});
+  add(subject.has_ranges(), {"ranges", "open_ranges"});
   return kinds;
 }
 
 void write_overview(const Subject& subject, const Analysis& analysis, size_t top,
                     const Style& style, Output& out) {
+  const bool recorded = !is_imported(subject);
   write_run(subject, analysis.table("health"), style, out);
-  write_stops(analysis, style, out);
-  write_time_split(subject, analysis.table("ranks"), style, out);
-  const bool hint = write_functions(subject, analysis.table("functions"), top, style, out);
-  if (hint) write_paragraph(out, style, "  ", kLinesHint);
-  write_mpi(subject, analysis.table("mpi"), top, style, out);
+  if (recorded) write_stops(analysis, style, out);
+  if (subject.has_ranges()) write_open_ranges(analysis.table("open_ranges"), style, out);
+  if (recorded) {
+    write_time_split(subject, analysis.table("ranks"), style, out);
+    const bool hint = write_functions(subject, analysis.table("functions"), top, style, out);
+    if (hint) write_paragraph(out, style, "  ", kLinesHint);
+  }
+  if (has_mpi(subject)) write_mpi(subject, analysis.table("mpi"), top, style, out);
+  if (subject.has_gpu()) write_gpu(subject, analysis, top, style, out);
+  if (subject.has_ranges()) write_ranges(subject, analysis.table("ranges"), top, style, out);
   write_notices(analysis.notices, style, out);
-  out.write(subject.run.ranks > 0
-                ? "\nMore: -r call_tree, -r mpi_sites, -r messages, --export chrome -o trace.json\n"
-                : "\nMore: -r call_tree, -r threads, --export chrome -o trace.json\n");
+  std::string more = recorded ? "-r call_tree, " : "";
+  if (recorded) more += subject.run.ranks > 0 ? "-r mpi_sites, -r messages, " : "-r threads, ";
+  if (subject.has_gpu()) more += "-r kernels, ";
+  if (subject.has_ranges()) more += "-r ranges, ";
+  out.write(fmt::format("\nMore: {}--export chrome -o trace.json\n", more));
 }
 
 }  // namespace hpcprof::report

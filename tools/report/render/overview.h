@@ -7,9 +7,9 @@
 namespace hpcprof::report {
 
 // The tables that the overview is made from.
-std::vector<const TableKind*> overview_tables();
+std::vector<const TableKind*> overview_tables(const Subject& subject);
 
-// Shows `top` functions and as many MPI calls. With `top` 0, all of them.
+// Shows `top` functions and as many MPI calls, kernels and ranges. With `top` 0, all of them.
 void write_overview(const Subject& subject, const Analysis& analysis, size_t top,
                     const Style& style, Output& out);
 

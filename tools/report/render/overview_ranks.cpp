@@ -152,11 +152,14 @@ void write_stops(const Analysis& analysis, const Style& style, Output& out) {
   for (const Row& row : open.rows) {
     const bool polling = open.at(row, "state").text() == "polling";
     seen.insert(open.at(row, "rank"));
-    stops.add(open, row,
-              {cell_text(open, row, "name") + (polling ? " (polling)" : ""),
-               cell_text(open, row, "waiting_for"), cell_text(open, row, "function"),
-               cell_text(open, row, "location")},
-              open.at(row, "open_ns").count());
+    const bool launched = !open.at(row, "last_launch").is_null();
+    stops.add(
+        open, row,
+        {cell_text(open, row, "name") + (polling ? " (polling)" : ""),
+         launched ? "last launch: " + shortened_function(cell_text(open, row, "last_launch"), 40)
+                  : cell_text(open, row, "waiting_for"),
+         cell_text(open, row, "function"), cell_text(open, row, "location")},
+        open.at(row, "open_ns").count());
   }
   bool ended_badly = false;
   for (const Row& row : health.rows) {

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "tools/report/read/names.h"
 #include "tools/report/render/escape.h"
 #include "tools/report/render/flame_chart.h"
+#include "tools/report/render/gpu_timeline.h"
 #include "tools/report/render/operation_args.h"
 
 namespace hpcprof::report {
@@ -11,13 +13,9 @@ namespace {
 
 // A thread's slices never overlap on a track: one that would goes to the next lane.
 constexpr size_t kMostLanes = 13;
-constexpr uint64_t kTracksAThread = kMostLanes + 2;
 
 // A thread that shares its core is sampled less often than its period, and its slices still join.
 constexpr uint64_t kSlackPeriods = 2;
-
-// Viewers keep times as signed 64-bit nanoseconds, and add to them.
-constexpr uint64_t kLatestNs = uint64_t{1} << 61;
 
 template <class Record>
 concept Operation = requires(MessageOrder& order, const Record& record) {
@@ -26,14 +24,16 @@ concept Operation = requires(MessageOrder& order, const Record& record) {
 
 class Timeline {
  public:
-  Timeline(const Subject& subject, const Process& process, TraceWriter& writer,
+  Timeline(const Subject& subject, const Process& process, bool with_memory, TraceWriter& writer,
            const std::function<void(const MessageEnd&, uint64_t time_ns)>& take_end)
       : symbols_(subject.symbols),
         process_(process),
         definitions_(read_definitions(process)),
         communicators_(process, definitions_),
         time_(process.from_run_time(subject.selection.time)),
+        frame_{process, time_},
         writer_(writer),
+        gpu_(frame_, definitions_, symbols_, writer, with_memory),
         charts_(definitions_, symbols_, writer),
         labels_(definitions_.sites.slots()),
         order_(process, definitions_, [this, take_end](const MessageEnd& end) {
@@ -51,7 +51,10 @@ class Timeline {
       charts_.finish(threads_.at(slot).chart);
     }
     for (const format::OpenCall& call : process_.open_calls) add_open_call(call);
+    gpu_.finish();
     totals_.slices = writer_.slices();
+    totals_.more_bytes = gpu_.estimated_bytes();
+    totals_.has_memory = gpu_.levels().unavailable(process_, totals_.damage).empty();
     return totals_;
   }
 
@@ -60,6 +63,7 @@ class Timeline {
   void operator()(const EventsChunk& chunk) {
     enter_thread(chunk.thread);
     order_.add(chunk);
+    gpu_.add(chunk);
   }
 
   void operator()(const LostEvents& /*lost*/) {
@@ -112,7 +116,9 @@ class Timeline {
   }
 
   template <class Record>
-  void operator()(const Record& /*other*/) {}
+  void operator()(const Record& other) {
+    if constexpr (requires { gpu_.add(other); }) gpu_.add(other);
+  }
 
  private:
   struct Lane {
@@ -142,12 +148,7 @@ class Timeline {
     thread_->carrier.thread = id;
   }
 
-  // From the process's clock to the trace's.
-  Interval shown(Interval span) const {
-    span = time_.clip(span);
-    const uint64_t begin_ns = std::min(narrow(span.begin_ns - process_.origin_ns), kLatestNs);
-    return {begin_ns, std::clamp(narrow(span.end_ns - process_.origin_ns), begin_ns, kLatestNs)};
-  }
+  Interval shown(Interval span) const { return frame_.shown(span); }
 
   // An arrow leaves as its send begins and lands as its receive ends, just inside each slice:
   // on its very edge, a viewer may give the arrow to no slice or to the wrong one.
@@ -159,12 +160,8 @@ class Timeline {
 
   Track add_track(std::string_view suffix, uint64_t position) {
     const uint32_t id = thread_->carrier.thread;
-    const auto named = process_.threads.find(id);
-    std::string name = id == format::kMainThread ? "main thread" : fmt::format("thread {}", id);
-    if (id != format::kMainThread && named != process_.threads.end()) {
-      name += fmt::format(" ({})", named->second.name);
-    }
-    return writer_.add_track(name.append(suffix), id * kTracksAThread + position);
+    return writer_.add_track(frame_.thread_name(id).append(suffix),
+                             id * TimelineFrame::kTracksAThread + position);
   }
 
   // The track on which `span` fits, or 0.
@@ -184,6 +181,9 @@ class Timeline {
     Label& label = labels_[slot];
     if (!label.name.empty() || writer_.is_counting()) return label;
     const format::Site& site = definitions_.sites.at(slot);
+    if (definitions_.activities[slot] != Activity::kMpi) {
+      return label = {json_string(site.name), "\"source\":" + json_string(site.source)};
+    }
     const Place& place = symbols_.place_of_site(definitions_, site.id);
     label = {json_string(site.name),
              "\"function\":" + json_string(symbols_.function(place.functions.back()).name)};
@@ -193,7 +193,9 @@ class Timeline {
 
   std::string name_of(uint32_t site, std::string_view suffix) const {
     if (writer_.is_counting()) return "";
-    return json_string(std::string(definitions_.sites.at(site).name).append(suffix));
+    std::string name = definitions_.sites.at(site).name;
+    if (definitions_.activities[site] == Activity::kKernel) name = kernel_name(name);
+    return json_string(name.append(suffix));
   }
 
   void add_slice(Interval span, uint32_t site, std::string_view suffix, const std::string& args) {
@@ -205,7 +207,7 @@ class Timeline {
 
   void mark(Interval span, uint32_t site, std::string_view suffix, const std::string& args) {
     if (thread_->marks == 0) thread_->marks = add_track(" totals", kMostLanes);
-    writer_.instant(thread_->marks, shown(span).end_ns, name_of(site, suffix),
+    writer_.instant(thread_->marks, shown(span).end_ns, "summary", name_of(site, suffix),
                     label_of(site).args + args);
   }
 
@@ -223,6 +225,9 @@ class Timeline {
     enter_thread(call.thread);
     const Interval span{call.begin_ns, std::max(call.begin_ns, process_.status->time_ns)};
     if (thread_->last_call_end_ns > call.begin_ns || !time_.touches(span)) return;
+    if (definitions_.activities[definitions_.sites.slot_of(call.site)] != Activity::kMpi) {
+      return gpu_.add_open_call(call, span);
+    }
     if (call.polling || process_.windows.empty()) return;  // Its polls have their own slices.
     std::string args;
     if (call.peers.size() == 1 && call.peers[0] >= 0)
@@ -237,7 +242,9 @@ class Timeline {
   const Definitions definitions_;
   const OperationArgs::Communicators communicators_;
   const Interval time_;
+  const TimelineFrame frame_;
   TraceWriter& writer_;
+  GpuTimeline gpu_;
   FlameCharts charts_;
   std::vector<Label> labels_;  // By the site's slot.
   MessageOrder order_;
@@ -253,7 +260,7 @@ class Timeline {
 TimelineTotals survey_timeline(const Subject& subject, const Process& process, MessageEnds& ends,
                                Progress& progress) {
   TraceWriter counter(nullptr, false);
-  Timeline timeline(subject, process, counter,
+  Timeline timeline(subject, process, true, counter,
                     [&](const MessageEnd& end, uint64_t /*time_ns*/) { ends.add(end); });
   TimelineTotals totals = timeline.run(progress);
   ends.keep_certain(timeline.order());
@@ -261,8 +268,8 @@ TimelineTotals survey_timeline(const Subject& subject, const Process& process, M
 }
 
 void write_timeline(const Subject& subject, const Process& process, const Pairing& pairing,
-                    TraceWriter& writer, Progress& progress) {
-  Timeline(subject, process, writer, [&](const MessageEnd& end, uint64_t time_ns) {
+                    bool with_memory, TraceWriter& writer, Progress& progress) {
+  Timeline(subject, process, with_memory, writer, [&](const MessageEnd& end, uint64_t time_ns) {
     if (const std::optional<uint64_t> number = pairing.number_of(end)) {
       writer.arrow_end(end.carrier.mark, time_ns, *number, end.channel.side == Side::kSender);
     }

@@ -9,6 +9,8 @@ namespace hpcprof::report {
 
 struct TimelineTotals {
   uint64_t slices = 0, sends = 0;
+  uint64_t more_bytes = 0;  // For long names, and the arguments and arrows of GPU work.
+  bool has_memory = false;  // The levels of device memory can be trusted.
   Damage damage;
 };
 
@@ -17,6 +19,6 @@ TimelineTotals survey_timeline(const Subject& subject, const Process& process, M
                                Progress& progress);
 
 void write_timeline(const Subject& subject, const Process& process, const Pairing& pairing,
-                    TraceWriter& writer, Progress& progress);
+                    bool with_memory, TraceWriter& writer, Progress& progress);
 
 }  // namespace hpcprof::report

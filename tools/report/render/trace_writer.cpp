@@ -9,6 +9,9 @@ namespace {
 
 constexpr size_t kBufferBytes = 256 << 10;
 
+// Above the number of any message, and exact as a double.
+constexpr uint64_t kFirstLaunchId = 1'000'000'000'000;
+
 }  // namespace
 
 TraceWriter::TraceWriter(Output* out, bool begin_end)
@@ -37,15 +40,25 @@ Track TraceWriter::add_track(const std::string& name, uint64_t sort_index) {
 
 void TraceWriter::slice(Track track, Interval span, std::string_view category,
                         std::string_view name, std::string_view args) {
+  open_slice(track, span, category, name, args);
+  close_slice(track, span.end_ns, category, name);
+}
+
+void TraceWriter::open_slice(Track track, Interval span, std::string_view category,
+                             std::string_view name, std::string_view args) {
   ++slices_;
   if (is_counting()) return;
   begin_event(begin_end_ ? "B" : "X", track);
   add_time(",\"ts\":", span.begin_ns);
   if (!begin_end_) add_time(",\"dur\":", span.length());
   end_event(category, name, args);
-  if (!begin_end_) return;
+}
+
+void TraceWriter::close_slice(Track track, uint64_t end_ns, std::string_view category,
+                              std::string_view name) {
+  if (is_counting() || !begin_end_) return;
   begin_event("E", track);
-  add_time(",\"ts\":", span.end_ns);
+  add_time(",\"ts\":", end_ns);
   end_event(category, name, "");
 }
 
@@ -66,21 +79,43 @@ void TraceWriter::leave(Track track, Interval span, std::string_view name, std::
   end_event("cpu", name, begin_end_ ? "" : args);
 }
 
-void TraceWriter::instant(Track track, uint64_t time_ns, std::string_view name,
-                          std::string_view args) {
+void TraceWriter::instant(Track track, uint64_t time_ns, std::string_view category,
+                          std::string_view name, std::string_view args) {
   ++slices_;
   if (is_counting()) return;
   begin_event("i", track);
   add_time(R"(,"s":"t","ts":)", time_ns);
-  end_event("summary", name, args);
+  end_event(category, name, args);
+}
+
+void TraceWriter::counter(uint64_t time_ns, std::string_view name, std::string_view args) {
+  ++slices_;
+  if (is_counting()) return;
+  begin_event("C", process_);
+  add_time(",\"ts\":", time_ns);
+  end_event("", name, args);
+}
+
+void TraceWriter::launch_arrow(Track from, uint64_t from_ns, Track to, uint64_t to_ns,
+                               std::string_view name) {
+  if (is_counting()) return;
+  const uint64_t number = kFirstLaunchId + launches_++;
+  begin_arrow_end(from, from_ns, number, true);
+  end_event("cuda", name, "");
+  begin_arrow_end(to, to_ns, number, false);
+  end_event("cuda", name, "");
 }
 
 void TraceWriter::arrow_end(Track track, uint64_t time_ns, uint64_t number, bool is_start) {
   if (is_counting()) return;
+  begin_arrow_end(track, time_ns, number, is_start);
+  end_event("mpi", R"("message")", "");
+}
+
+void TraceWriter::begin_arrow_end(Track track, uint64_t time_ns, uint64_t number, bool is_start) {
   begin_event(is_start ? "s" : "f", track);
   add_time(",\"ts\":", time_ns);
   add_number(is_start ? ",\"id\":" : R"(,"bp":"e","id":)", number);
-  end_event("mpi", R"("message")", "");
 }
 
 void TraceWriter::finish() {

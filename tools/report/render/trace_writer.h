@@ -33,12 +33,21 @@ class TraceWriter {
   void enter(Track track, uint64_t begin_ns, std::string_view name, std::string_view args);
   void leave(Track track, Interval span, std::string_view name, std::string_view args);
 
-  void instant(Track track, uint64_t time_ns, std::string_view name, std::string_view args);
+  // Likewise, for one whose end is known from the start.
+  void open_slice(Track track, Interval span, std::string_view category, std::string_view name,
+                  std::string_view args);
+  void close_slice(Track track, uint64_t end_ns, std::string_view category, std::string_view name);
+
+  void instant(Track track, uint64_t time_ns, std::string_view category, std::string_view name,
+               std::string_view args);
+  void counter(uint64_t time_ns, std::string_view name, std::string_view args);
+  void launch_arrow(Track from, uint64_t from_ns, Track to, uint64_t to_ns, std::string_view name);
   void arrow_end(Track track, uint64_t time_ns, uint64_t number, bool is_start);
 
   void finish();
 
  private:
+  void begin_arrow_end(Track track, uint64_t time_ns, uint64_t number, bool is_start);
   void begin_event(std::string_view phase, Track track);
   void add_number(std::string_view label, uint64_t number);
   void add_time(std::string_view label, uint64_t ns);
@@ -47,7 +56,7 @@ class TraceWriter {
   Output* const out_;
   const bool begin_end_;
   std::string buffer_;
-  uint64_t slices_ = 0;
+  uint64_t slices_ = 0, launches_ = 0;
   uint32_t process_ = 0, last_number_ = 0;
   bool any_event_ = false;
 };
