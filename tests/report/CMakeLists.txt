@@ -9,12 +9,13 @@ target_link_libraries(report_test_support PUBLIC hpcprof_report nlohmann_json::n
 foreach(variant 1 2)
   add_library(report_subject_${variant} MODULE subject.c)
   target_compile_definitions(report_subject_${variant} PRIVATE VARIANT=${variant})
-  target_compile_options(report_subject_${variant} PRIVATE -g -O2 -fno-sanitize=all)
+  target_compile_options(report_subject_${variant} PRIVATE -g -O2 -fopenmp -fno-sanitize=all)
   target_link_options(report_subject_${variant} PRIVATE LINKER:--build-id)
 endforeach()
 
 hpcprof_unit_tests(report_tests
-  SOURCES command_test.cpp files_test.cpp outputs_test.cpp symbols_test.cpp tables_test.cpp
+  SOURCES command_test.cpp files_test.cpp gpu_test.cpp outputs_test.cpp symbols_test.cpp
+    tables_test.cpp
   LIBRARIES report_test_support)
 target_compile_definitions(report_tests PRIVATE
   REPORT_PROGRAM="$<TARGET_FILE:hpcprof-report>"
