@@ -84,8 +84,8 @@ cudaError_t cudaMalloc(void** memory, size_t bytes) {
              [&] { *memory = allocate(bytes, CUPTI_ACTIVITY_MEMORY_KIND_DEVICE); });
 }
 
-cudaError_t cudaMallocHost(void** memory, size_t bytes) {
-  return run(IDS(cudaMallocHost_v3020, cuMemHostAlloc),
+cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) {
+  return run(IDS(cudaHostAlloc_v3020, cuMemHostAlloc),
              [&] { *memory = allocate(bytes, CUPTI_ACTIVITY_MEMORY_KIND_PINNED); });
 }
 

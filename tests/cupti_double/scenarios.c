@@ -45,7 +45,7 @@ static void copies(const char* unused) {
   CUDA(cudaMalloc((void**)&second, 1000));
   CUDA(cudaSetDevice(0));
   CUDA(cudaMalloc((void**)&first, 1000));
-  CUDA(cudaMallocHost((void**)&pinned, 1000));
+  CUDA(cudaHostAlloc((void**)&pinned, 1000, 0));
   CUDA(cudaMemcpy(first, pageable[0], 101, cudaMemcpyDefault));
   CUDA(cudaMemcpyAsync(pinned, first, 102, cudaMemcpyDefault, NULL));
   CUDA(cudaMemcpy(first, first + 500, 108, cudaMemcpyDefault));
@@ -171,6 +171,7 @@ static void clock_step(const char* seconds) {
 }
 
 static void ids_wrap(const char* unused) {
+  double_set_next_id(1000);
   CUDA(cudaSetDevice(0));
   double_set_next_id(UINT32_MAX - 20);
   nvtxRangePushA("step");

@@ -17,19 +17,19 @@ from bench import Bench, Failure, Skipped
 from checks import CHECKS
 
 SOURCE = Path(__file__).resolve().parents[2]
-CARRIED = SOURCE / "build-gpu"
+CARRIED = SOURCE / "build-packed"
 NO_GPU = 77
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/gpu/run", description=__doc__)
     parser.add_argument("--build", type=Path, metavar="DIR",
-                        help="a build tree or a packed one; by default build, or build-gpu where "
+                        help="a build tree or a packed one; by default build, or build-packed where "
                              "only that exists")
     parser.add_argument("--no-build", action="store_true", help="use the build tree as it is")
     parser.add_argument("--pack", type=Path, nargs="?", const=CARRIED, metavar="DIR",
                         help="check nothing, and copy all that another machine needs to DIR "
-                             "(build-gpu)")
+                             "(build-packed)")
     parser.add_argument("--out", type=Path, metavar="DIR",
                         default=Path(os.environ.get("OUT") or SOURCE / "build-gpu-results"),
                         help="for results.txt and recordings.tar.gz; by default $OUT, or "
