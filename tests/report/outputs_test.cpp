@@ -241,6 +241,8 @@ TEST(Text, RoundsToThreeDigitsAndShortensNamesByWhatMattersLeast) {
             "  std::operator< <>");
   EXPECT_EQ(shortened_function("Less<main()::<lambda(int)> >::operator()", 20),
             "Less<>::operator()");
+  EXPECT_EQ(shortened_function("step(int, double)._omp_fn.0", 20), "step._omp_fn.0");
+  EXPECT_EQ(shortened_function("a_long_function_name._omp_fn.12", 19), "a_l..ame._omp_fn.12");
   EXPECT_EQ(shortened("éééééééééé", 6), "éé..éé");
 }
 

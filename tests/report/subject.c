@@ -12,5 +12,10 @@ int outer(int value) {  // outer is defined
 
 static __attribute__((noinline, used)) int hidden(int value) { return sink * value + sink / value; }
 
+void spread(void) {
+#pragma omp parallel  // the region starts
+  sink = 7;
+}
+
 int PMPI_Send(int value) { return sink - value; }
 int MPI_Send(int value) __attribute__((weak, alias("PMPI_Send")));

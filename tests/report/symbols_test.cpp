@@ -73,6 +73,30 @@ TEST_F(Library, InlinedFunctionsAreFramesAndASiteIsTheInnermostLine) {
   EXPECT_EQ(report().notices(), "");
 }
 
+TEST_F(Library, AnOpenMpRegionIsAtTheLineOfItsDirective) {
+  record({address_of("t .*omp_.*") + 1});
+  EXPECT_THAT(report().rows("functions", "location"), Contains(line_of("the region starts")));
+}
+
+TEST_F(Library, OnlyTheOverviewFoldsWhatRunsInsideAnMpiFunction) {
+  const Module library{1, scratch_.path() + "/lib.so",
+                       tool("readelf -n lib.so | sed -n 's/.*Build ID: //p'"), false};
+  scratch_.write("run/a.hpcprof", rank_of(0, 1)
+                                      .define(library, Frame{2, 2, 1, address_of("PMPI_Send")},
+                                              Frame{3, 1, 1, address_of("hidden")},
+                                              Frame{4, 4, 1, address_of("hidden")})
+                                      .events(1, Sample{1, 2, 1}, Sample{2, 3, 7}, Sample{3, 4, 2})
+                                      .status(exit_at(9))
+                                      .bytes());
+  const std::string overview = report().overview();
+  EXPECT_THAT(overview, testing::ContainsRegex("80.0% +8.00 ms +80.0% +MPI_Send +.inside MPI.\n"));
+  EXPECT_THAT(overview, testing::ContainsRegex("20.0% +2.00 ms +20.0% +hidden"));
+  EXPECT_THAT(report().rows("functions", "name,self_ns"),
+              ElementsAre("hidden,9000000", "MPI_Send,1000000"));
+  EXPECT_THAT(tool("'" REPORT_PROGRAM "' run -f csv"),
+              testing::AllOf(HasSubstr(",2,9000000,"), testing::Not(HasSubstr("[inside MPI]"))));
+}
+
 TEST_F(Library, StrippedCodeIsGroupedByItsUnwindEntryNotGivenToANeighbour) {
   tool("strip lib.so");
   const uint64_t hidden = address_of("hidden");

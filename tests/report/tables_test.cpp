@@ -3,6 +3,7 @@
 
 #include "base/losses.h"
 #include "tests/report/recording.h"
+#include "tools/report/render/overview.h"
 
 namespace hpcprof::report {
 namespace {
@@ -100,7 +101,12 @@ TEST(Ranks, CountsAnOpenCallOnlyWhileTheWindowWasOpen) {
            .define(Window{100, true}, Window{500, false}, Window{800, true})
            .status(running_at(1000), blocked_in(kRecv, {0}, {1}), ThreadTime{1, 600, 600, 0})});
   EXPECT_THAT(report.rows("ranks", "wall_ns,mpi_ns"), ElementsAre("600,300"));
-  EXPECT_THAT(report.overview(), HasSubstr("600 ns of rank 0, starting 100 ns into the run"));
+  EXPECT_THAT(report.overview(), HasSubstr("recorded: 600 ns, starting 100 ns into the run"));
+  const auto from = [&](int32_t rank, uint64_t ns) {
+    return rank_of(rank, 2, process).define(Window{ns, true}).status(exit_at(1000));
+  };
+  EXPECT_THAT(Report({from(0, 300), from(1, 100)}).overview(),
+              HasSubstr("recorded: up to 900 ns in each rank, the longest starting 100 ns"));
   EXPECT_THAT(Report({rank_of(0, 1, process).status(exit_at(9))}).overview(),
               HasSubstr("the window never opened"));
 }
@@ -162,6 +168,25 @@ TEST(Health, NamesUnsampledThreadsOnlyWhenTheyMatter) {
   EXPECT_THAT(notices(500 * kMillisecond), HasSubstr("unsampled, or nearly so, with 500 ms"));
 }
 
+TEST(Health, DoesNotTrustTheUserTimeOfAThreadThatIsMostlyInTheKernel) {
+  const auto notices = [](uint64_t samples, uint64_t kernel_ms) {
+    return Report({with_stacks(rank_of(0, 1))
+                       .events(1, SampleTotal{2, samples, samples})
+                       .status(exit_at(kSecond), ThreadTime{1, kSecond, 125 * kMillisecond,
+                                                            kernel_ms * kMillisecond})})
+        .notices();
+  };
+  EXPECT_THAT(notices(30, 520), Not(HasSubstr("unsampled")));
+  EXPECT_THAT(notices(30, 10), HasSubstr("1 thread went unsampled"));
+  EXPECT_THAT(notices(0, 520), HasSubstr("1 thread went unsampled"));
+}
+
+TEST(Health, WordsASingleLossAndMissingRanks) {
+  const std::string notices = Report({rank_of(0, 2).status(exit_at(1), Loss{0, 1})}).notices();
+  EXPECT_THAT(notices, HasSubstr("rank 0: samples were dropped (1 in all); lower"));
+  EXPECT_THAT(notices, testing::ContainsRegex("only 1 of 2 ranks.*--ranks"));
+}
+
 TEST(OpenCalls, SaysForWhomEachRankWaited) {
   const auto stuck = [](int32_t rank, const OpenCall& call) {
     return rank_of(rank, 4).status(running_at(1000), call);
@@ -195,6 +220,116 @@ TEST(OpenCalls, NamesTheRanksThatHaveNotEnteredACollective) {
               ElementsAre("\"rank 2 to enter it; perhaps ranks 4, 5\""));
   report.selection.ranks = *RankSet::parse("2");
   EXPECT_THAT(report.rows("open_calls", "rank"), IsEmpty());
+}
+
+TEST(OpenCalls, GivesEachAwaitedPairAndNamesRequestsThatAreNoMessages) {
+  const auto waiting_for = [](const OpenCall& call) {
+    return Report({rank_of(0, 3).status(running_at(1000), call)}).rows("open_calls", "waiting_for");
+  };
+  EXPECT_THAT(waiting_for(blocked_in(kWait, {2, 1, kAny}, {6, 5, kAny})),
+              ElementsAre("\"one or more of any rank any tag, rank 1 tag 5, rank 2 tag 6\""));
+  EXPECT_THAT(waiting_for(blocked_in(kWait, {1, kNone}, {5, kNone})),
+              ElementsAre("\"one or more of rank 1 tag 5, others\""));
+  EXPECT_THAT(waiting_for(blocked_in(kWait, {}, {})),
+              ElementsAre("a collective or other request on a communicator of ranks 0-2"));
+}
+
+TEST(OpenCalls, NamesTheRanksThatAreInAnotherCollective) {
+  const auto in = [](int32_t rank, const char* name) {
+    OpenCall call = in_collective();
+    call.site = 7;
+    return rank_of(rank, 2).define(Site{7, "mpi", name, 0, 0}).status(running_at(1000), call);
+  };
+  const auto against_allreduce = [&](const Recording& other) {
+    return Report({in(0, "MPI_Allreduce"), other}).rows("open_calls", "waiting_for");
+  };
+  EXPECT_THAT(
+      against_allreduce(in(1, "MPI_Barrier")),
+      ElementsAre("\"rank 1, in MPI_Barrier instead\"", "\"rank 0, in MPI_Allreduce instead\""));
+  EXPECT_THAT(against_allreduce(in(1, "MPI_Allreduce_c")),
+              ElementsAre("no one: every member entered it", "no one: every member entered it"));
+  EXPECT_THAT(
+      against_allreduce(
+          rank_of(1, 2).events(1, Call{0, 1, kAllreduce}, reduction(1)).status(running_at(1000))),
+      ElementsAre("\"unknown: rank 1 went past it, or called another\""));
+}
+
+TEST(Overview, MarksACallThatMayHaveEndedSinceItsFileStopped) {
+  const auto overview = [](const Status& status) {
+    return Report({rank_of(0, 1).status(status, blocked_in(kRecv, {0}, {1}))}).overview();
+  };
+  EXPECT_THAT(overview(running_at(kSecond / 2)),
+              testing::AllOf(HasSubstr("MPI_Recv*"), HasSubstr("may have ended")));
+  for (const Status& status : {running_at(2 * kSecond), exit_at(kSecond / 2)}) {
+    EXPECT_THAT(overview(status),
+                testing::AllOf(HasSubstr("MPI_Recv "), Not(HasSubstr("may have ended"))));
+  }
+}
+
+TEST(Overview, SaysWhereARankThatIsInNoMpiCallWas) {
+  const auto overview = [](const auto& sample) {
+    return Report({with_stacks(rank_of(0, 1))
+                       .define(Module{3, "/usr/lib/libnone.so", "ef", false}, Frame{8, 5, 3, 0xd})
+                       .events(1, Call{0, 5, kRecv}, Call{10, 20, kSend}, sample)
+                       .events(2, Call{30, 40, kWait}, Sample{5 * kSecond, 7, 1})
+                       .status(running_at(5 * kSecond))})
+        .overview();
+  };
+  EXPECT_THAT(overview(Sample{5 * kSecond - 10, 8, 1}),
+              HasSubstr("- running in m+0xb; last recorded call: MPI_Send\n"));
+  EXPECT_THAT(overview(Sample{kSecond, 8, 1}),
+              HasSubstr("- off the CPU, or in the kernel; last recorded call: MPI_Send\n"));
+  EXPECT_THAT(overview(SampleTotal{8, 1, 1}), HasSubstr("- last recorded call: MPI_Send\n"));
+}
+
+TEST(Overview, PointsOutAFileThatStopsBeforeTheOthers) {
+  const auto overview = [](uint64_t ns) {
+    return Report({rank_of(0, 2).status(running_at(2 * kSecond), in_collective()),
+                   rank_of(1, 2).status(running_at(ns))})
+        .overview();
+  };
+  EXPECT_THAT(overview(kSecond), HasSubstr("may have died first"));
+  EXPECT_THAT(overview(1500 * kMillisecond), Not(HasSubstr("may have died first")));
+}
+
+TEST(Overview, DoesNotCallTimeOutsideMpiComputing) {
+  const auto asleep = [](int32_t rank, uint64_t mpi_ns) {
+    return rank_of(rank, 2)
+        .events(1, Call{0, mpi_ns, kRecv})
+        .status(exit_at(1000), ThreadTime{1, 1000, 0, 0});
+  };
+  const std::string overview = Report({asleep(0, 900), asleep(1, 100)}).overview();
+  EXPECT_THAT(overview, HasSubstr("Rank 1 was longest outside MPI: 900 ns"));
+  EXPECT_THAT(overview, Not(HasSubstr("comput")));
+}
+
+TEST(Overview, FitsEightyColumns) {
+  for (const int32_t size : {2, 40}) {
+    Scratch scratch;
+    for (int32_t rank = 0; rank < size; ++rank) {
+      format::Process process = process_of(1);
+      process.host = "a-node-with-a-long-name-" + std::to_string(rank);
+      const uint64_t ns = 123 * kMillisecond;
+      scratch.write(
+          std::to_string(rank) + ".hpcprof",
+          with_stacks(rank_of(rank, size, process))
+              .define(Site{7, "mpi", "MPI_Reduce_scatter_block", 1, 0xa})
+              .events(1, Summary{0, ns, 7, false, 1'000'000, ns, 1, 9, ns, ns}, Sample{9, 7, 1})
+              .status(running_at(kSecond), blocked_in(7, {0, 1}, {1000, 2000}),
+                      ThreadTime{1, kSecond, ns, ns})
+              .bytes());
+    }
+    Progress progress;
+    const Catalogue catalogue = find_runs({scratch.path()}, progress);
+    const Symbols symbols(catalogue.runs.at(0), progress);
+    const Subject subject{catalogue.runs[0], symbols};
+    StringOutput out;
+    write_overview(subject, analyse(subject, overview_tables(subject), progress), 10, {.width = 80},
+                   out);
+    EXPECT_THAT(out.text, Not(testing::ContainsRegex("[^\n]{81}")));
+    EXPECT_THAT(out.text, HasSubstr("rank 0 tag 1000, rank 1 tag 2000"));
+    EXPECT_THAT(out.text, testing::ContainsRegex("MPI_Reduce_scatter_block +[0-9]+,000,000"));
+  }
 }
 
 TEST(Overview, OfManyRanksFitsTheScreenAndShowsTheOutlier) {

@@ -31,6 +31,7 @@ add_library(hpcprof_report STATIC
   analyse/gpu_launches.cpp
   analyse/gpu_reducer.cpp
   analyse/health.cpp
+  analyse/last_seen.cpp
   analyse/messages.cpp
   analyse/mpi.cpp
   analyse/named_table.cpp

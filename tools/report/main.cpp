@@ -66,9 +66,17 @@ bool shares_standard_error(const Options& options) {
          out.st_ino == error.st_ino;
 }
 
+[[noreturn]] void fail_without_id(const Options& options) {
+  throw Failure(fmt::format(
+      "no run in {} has the id {}: no process lived long enough to be recorded (0.1 s, or one MPI "
+      "call), or hpcprof-run's --ranks chose none; --list-runs -f json shows the ids",
+      joined(options.inputs, ", "), options.run_id.value_or("")));
+}
+
 [[noreturn]] void fail_without_files(const Options& options,
                                      const std::vector<std::string>& notices) {
   print_notices(notices);
+  if (options.run_id) fail_without_id(options);
   throw Failure(
       notices.empty()
           ? fmt::format("no record files in {}; launchers, and processes that live under 0.1 s "
@@ -123,10 +131,7 @@ const Run& require_run(const Options& options, const Catalogue& catalogue) {
     throw BadUsage(fmt::format("there is no run {}: the input holds {}; --list-runs numbers them",
                                *options.run, counted(runs.size(), "run")));
   }
-  if (run == nullptr) {
-    throw Failure(fmt::format("no run in {} has the id {}; --list-runs -f json shows the ids",
-                              joined(options.inputs, ", "), options.run_id.value_or("")));
-  }
+  if (run == nullptr) fail_without_id(options);
   if (std::none_of(run->processes.begin(), run->processes.end(),
                    [&](const Process& process) { return options.selection.has(process); })) {
     throw BadUsage(fmt::format("--ranks matches nothing in this run of {}; -r health lists them",
@@ -210,7 +215,7 @@ void report(const Options& options, Progress& progress) {
   const bool folded = options.export_as == Export::kFolded;
   const bool overview = !folded && options.tables.empty() && options.format == Format::kText;
   std::vector<const TableKind*> kinds =
-      options.tables.empty() ? overview_tables(subject) : options.tables;
+      options.tables.empty() ? overview_tables(subject, overview) : options.tables;
   if (folded) kinds = {find_table_kind("call_tree")};
   Analysis analysis = analyse(subject, kinds, progress);
   analysis.notices.insert(analysis.notices.begin(), catalogue.notices.begin(),

@@ -16,10 +16,34 @@ struct FunctionTotals {
   uint32_t active = 0;  // How often it is on the path of a walk through the tree.
 };
 
+bool is_mpi(const Function& function) {
+  return function.name.starts_with("MPI_") || function.name.starts_with("PMPI_");
+}
+
+// MPI_WAITALL, which calls MPI_Waitall.
+bool is_fortran_binding(const Function& function) {
+  return function.name.find_first_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos;
+}
+
+// Each node's own samples, with those under an MPI function moved up to the outermost one.
+std::vector<SampleTotals> with_mpi_folded(const Profile& profile, const Symbols& symbols) {
+  std::vector<SampleTotals> self(profile.self.size());
+  std::vector<uint32_t> owners(self.size());
+  for (uint32_t node = 1; node < self.size(); ++node) {
+    uint32_t& owner = owners[node] = owners[profile.nodes[node].parent];
+    const auto function = [&](uint32_t of) -> const Function& {
+      return symbols.function(profile.nodes[of].function);
+    };
+    if (is_mpi(function(node)) && (owner == 0 || is_fortran_binding(function(owner)))) owner = node;
+    self[owner != 0 ? owner : node].add(profile.self[node]);
+  }
+  return self;
+}
+
 // A recursive function's time is counted at its outermost frame only.
-std::unordered_map<FunctionId, FunctionTotals> totals_of(const Profile& profile) {
-  const std::vector<StackNode>& nodes = profile.nodes;
-  std::vector<SampleTotals> below = profile.self;
+std::unordered_map<FunctionId, FunctionTotals> totals_of(const std::vector<StackNode>& nodes,
+                                                         const std::vector<SampleTotals>& self) {
+  std::vector<SampleTotals> below = self;
   std::vector<uint32_t> first_child(nodes.size()), next_sibling(nodes.size());
   for (auto node = static_cast<uint32_t>(nodes.size() - 1); node > 0; --node) {
     if (below[node].samples == 0 && below[node].ns == 0) continue;
@@ -30,7 +54,7 @@ std::unordered_map<FunctionId, FunctionTotals> totals_of(const Profile& profile)
   std::unordered_map<FunctionId, FunctionTotals> functions;
   for (uint32_t node = first_child[0]; node != 0;) {
     FunctionTotals& totals = functions[nodes[node].function];
-    totals.self.add(profile.self[node]);
+    totals.self.add(self[node]);
     if (totals.active++ == 0) add_to(totals.total_ns, below[node].ns);
     uint32_t next = first_child[node];
     for (; next == 0 && node != 0; node = nodes[node].parent) {
@@ -42,12 +66,16 @@ std::unordered_map<FunctionId, FunctionTotals> totals_of(const Profile& profile)
   return functions;
 }
 
+template <bool kFoldMpi>
 class Functions : public TableBuilder {
  public:
   using TableBuilder::TableBuilder;
 
   void add(const Profile& profile) override {
-    for (const auto& [function, totals] : totals_of(profile)) {
+    const auto functions =
+        kFoldMpi ? totals_of(profile.nodes, with_mpi_folded(profile, subject_.symbols))
+                 : totals_of(profile.nodes, profile.self);
+    for (const auto& [function, totals] : functions) {
       Entry& entry = entries_[{subject_.group_of(*profile.process), function}];
       entry.self.add(totals.self);
       add_to(entry.total_ns, totals.total_ns);
@@ -73,7 +101,8 @@ class Functions : public TableBuilder {
     const size_t ranks = RankSpread::ranks_in_a_row(subject_, "cpu");
     for (const auto& [key, entry] : entries_) {
       const Function& function = subject_.symbols.function(key.second);
-      table.rows.push_back({key.first, function.name, function.module, function.location,
+      table.rows.push_back({key.first, function.name, function.module,
+                            kFoldMpi && is_mpi(function) ? "[inside MPI]" : function.location,
                             entry.self.samples, entry.self.ns, share_of(entry.self.ns, all_ns_),
                             entry.total_ns, share_of(entry.total_ns, all_ns_)});
       entry.spread.append_to(table.rows.back(), ranks);
@@ -97,6 +126,10 @@ class Functions : public TableBuilder {
 }  // namespace
 
 extern const TableKind kFunctions{"functions", "cpu", "CPU time by function",
-                                  make_builder<Functions>};
+                                  make_builder<Functions<false>>};
+
+// For the overview in text; -r does not offer it.
+extern const TableKind kFunctionsWithMpiFolded{"functions", "cpu", "",
+                                               make_builder<Functions<true>>};
 
 }  // namespace hpcprof::report

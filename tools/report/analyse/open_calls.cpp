@@ -23,7 +23,50 @@ std::vector<int32_t> real_values(std::vector<int32_t> values) {
   return values;
 }
 
-std::string describe_peers(const format::OpenCall& call) {
+// "rank 1 tag 5, rank 2 tag 6"
+std::string describe_pairs(const format::OpenCall& call) {
+  constexpr size_t kMostPairs = 8;
+  std::set<std::pair<int32_t, int32_t>> pairs;
+  bool others = call.more;
+  for (size_t i = 0; i < call.peers.size(); ++i) {
+    const std::pair pair(call.peers[i], i < call.tags.size() ? call.tags[i] : format::kNone);
+    if (pair.first != format::kNone && (pairs.size() < kMostPairs || pairs.contains(pair))) {
+      pairs.insert(pair);
+    } else {
+      others = true;
+    }
+  }
+  std::vector<std::string> parts;
+  for (const auto& [peer, tag] : pairs) {
+    std::string text = peer >= 0              ? fmt::format("rank {}", peer)
+                       : peer == format::kAny ? "any rank"
+                                              : "a process outside MPI_COMM_WORLD";
+    if (tag >= 0) text += fmt::format(" tag {}", tag);
+    if (tag == format::kAny) text += " any tag";
+    parts.push_back(std::move(text));
+  }
+  if (others) parts.emplace_back("others");
+  return (parts.size() > 1 ? "one or more of " : "") + joined(parts, ", ");
+}
+
+// A call that waits for requests, none of which is a message.
+std::string describe_requests(const Definitions& definitions, const format::OpenCall& call) {
+  const std::string& name = definitions.sites[call.site].name;
+  if (!name.starts_with("MPI_Wait") && !name.starts_with("MPI_Test")) return "";
+  const size_t members = definitions.communicators[call.comm].members.size();
+  if (members == 0) return "a collective or other request";
+  const std::vector<int32_t> ranks = real_values(definitions.communicators[call.comm].members);
+  return "a collective or other request" +
+         (ranks.size() == members ? " on a communicator of " + numbered("rank", ranks) : "");
+}
+
+// The large-count form of a collective matches the plain one.
+std::string collective_name(const Definitions& definitions, const format::OpenCall& call) {
+  const std::string& name = definitions.sites[call.site].name;
+  return name.ends_with("_c") ? name.substr(0, name.size() - 2) : name;
+}
+
+std::string describe_peers(const Definitions& definitions, const format::OpenCall& call) {
   const std::set<int32_t> peers(call.peers.begin(), call.peers.end());
   const std::set<int32_t> tags(call.tags.begin(), call.tags.end());
   std::vector<std::string> who;
@@ -32,15 +75,13 @@ std::string describe_peers(const format::OpenCall& call) {
   }
   if (peers.contains(format::kAny)) who.emplace_back("any rank");
   if (peers.contains(format::kUnknown)) who.emplace_back("a process outside MPI_COMM_WORLD");
-  if (who.empty()) return "";
-  if (call.more || peers.contains(format::kNone)) who.emplace_back("others");
-  std::string text = (peers.size() > 1 || call.more ? "one or more of " : "") + joined(who, ", ");
-  if (tags.size() == 1 && !call.more) {
-    if (*tags.begin() >= 0) text += fmt::format(", tag {}", *tags.begin());
-    if (*tags.begin() == format::kAny) text += ", any tag";
-  } else if (peers.size() == 1 && !call.more && !tags.empty() && *tags.begin() >= 0) {
-    text += ", " + numbered("tag", call.tags);
-  }
+  if (who.empty()) return describe_requests(definitions, call);
+  if (tags.size() > 1 || call.more) return describe_pairs(call);
+  if (peers.contains(format::kNone)) who.emplace_back("others");
+  std::string text = (peers.size() > 1 ? "one or more of " : "") + joined(who, ", ");
+  if (tags.empty()) return text;
+  if (*tags.begin() >= 0) text += fmt::format(", tag {}", *tags.begin());
+  if (*tags.begin() == format::kAny) text += ", any tag";
   return text;
 }
 
@@ -64,7 +105,10 @@ class OpenCalls : public TableBuilder {
       entered[communicators.at(slot).key] += profile.collectives[slot];
     }
     for (const format::OpenCall& call : profile.process->open_calls) {
-      if (call.collective && profile.is_still_open(call)) ++entered[communicators[call.comm].key];
+      if (!call.collective || !profile.is_still_open(call)) continue;
+      const uint64_t key = communicators[call.comm].key;
+      inside_[{key, ++entered[key]}][profile.process->mpi->rank] =
+          collective_name(profile.definitions, call);
     }
   }
 
@@ -85,7 +129,8 @@ class OpenCalls : public TableBuilder {
           {process.rank(), process.pid(), call.thread, profile.definitions.sites[call.site].name,
            profile.time.clip(span).length(), std::string(call.polling ? "polling" : "blocked"),
            sole_real_value(call.peers, call.more), sole_real_value(call.tags, call.more),
-           call.collective ? "its communicator's other members" : describe_peers(call),
+           call.collective ? "its communicator's other members"
+                           : describe_peers(profile.definitions, call),
            function.name, function.module, place.line, Cell()});
     }
   }
@@ -106,17 +151,21 @@ class OpenCalls : public TableBuilder {
                       {"location", Kind::kLocation, "where"},
                       {"last_launch", Kind::kFunction, subject_.has_gpu() ? "last launch" : ""}};
     for (const auto& [step, wait] : waits_) {
-      const std::string absent = describe_absent(step.first, step.second, wait.members);
-      for (const size_t row : wait.rows) table_.rows[row][table_.index_of("waiting_for")] = absent;
+      for (const auto& [name, rows] : wait.rows) {
+        const std::string absent = describe_absent(step, name, wait.members);
+        for (const size_t row : rows) table_.rows[row][table_.index_of("waiting_for")] = absent;
+      }
     }
     table_.sort_by("open_ns");
     return std::move(table_);
   }
 
  private:
+  using Step = std::pair<uint64_t, uint64_t>;  // A communicator's key, and a collective's ordinal.
+
   struct Wait {
     std::vector<int32_t> members;
-    std::vector<size_t> rows;
+    std::map<std::string, std::vector<size_t>> rows;  // By the collective's name.
   };
 
   void add_cuda_call(const Profile& profile, const format::OpenCall& call, uint64_t open_ns) {
@@ -146,18 +195,24 @@ class OpenCalls : public TableBuilder {
       wait.members.insert(wait.members.end(), communicator.remote_members.begin(),
                           communicator.remote_members.end());
     }
-    wait.rows.push_back(table_.rows.size());
+    wait.rows[collective_name(profile.definitions, call)].push_back(table_.rows.size());
   }
 
-  std::string describe_absent(uint64_t key, uint64_t ordinal,
+  std::string describe_absent(Step step, const std::string& name,
                               const std::vector<int32_t>& members) const {
-    std::vector<int32_t> absent, unknown;
+    const auto [key, ordinal] = step;
+    const std::map<int32_t, std::string>& inside = inside_.at(step);
+    std::vector<int32_t> absent, unknown, past;
+    std::map<std::string, std::vector<int32_t>> astray;
     bool outside = false;
     for (const int32_t member : members) {
       const auto counts = entered_.find(member);
-      if (counts != entered_.end()) {
+      if (const auto call = inside.find(member); call != inside.end()) {
+        if (call->second != name) astray[call->second].push_back(member);
+      } else if (counts != entered_.end()) {
         const auto count = counts->second.find(key);
-        if (count == counts->second.end() || count->second < ordinal) absent.push_back(member);
+        (count == counts->second.end() || count->second < ordinal ? absent : past)
+            .push_back(member);
       } else if (member >= 0) {
         unknown.push_back(member);
       } else {
@@ -165,16 +220,23 @@ class OpenCalls : public TableBuilder {
       }
     }
     std::vector<std::string> parts;
+    parts.reserve(astray.size());
+    for (const auto& [other, ranks] : astray) {
+      parts.push_back(fmt::format("{}, in {} instead", numbered("rank", ranks), other));
+    }
     if (!absent.empty()) parts.push_back(numbered("rank", absent) + " to enter it");
     if (!unknown.empty()) parts.push_back("perhaps " + numbered("rank", unknown));
     if (outside) parts.emplace_back("perhaps a process outside MPI_COMM_WORLD");
-    return parts.empty() ? "no one: every member entered it" : joined(parts, "; ");
+    if (!parts.empty()) return joined(parts, "; ");
+    if (past.empty()) return "no one: every member entered it";
+    return fmt::format("unknown: {} went past it, or called another", numbered("rank", past));
   }
 
   Table table_;
   bool any_collective_ = false;
   std::map<int32_t, std::map<uint64_t, uint64_t>> entered_;  // By rank and communicator key.
-  std::map<std::pair<uint64_t, uint64_t>, Wait> waits_;      // By key and the collective's ordinal.
+  std::map<Step, std::map<int32_t, std::string>> inside_;    // Each rank's open collective.
+  std::map<Step, Wait> waits_;
 };
 
 }  // namespace

@@ -19,12 +19,13 @@ class Ranks : public TableBuilder {
   }
 
   Table finish() override {
-    table_.title = "Main threads: wall = computing + in MPI = user + kernel + off CPU (% of wall)";
+    table_.title =
+        "Main threads: wall = outside MPI + in MPI = user + kernel + off CPU (% of wall)";
     table_.columns = {{"rank", Kind::kId, "rank"},
                       {"pid", Kind::kId, "pid"},
                       {"host", Kind::kText, "host"},
                       {"wall_ns", Kind::kTime, "wall"},
-                      {"compute_ns", Kind::kTime, "computing"},
+                      {"compute_ns", Kind::kTime, "outside MPI"},
                       {"mpi_ns", Kind::kTime, "in MPI"},
                       {"mpi_share", Kind::kShare, "% MPI"},
                       {"user_ns", Kind::kTime, "user"},
@@ -41,7 +42,7 @@ class Ranks : public TableBuilder {
 }  // namespace
 
 extern const TableKind kRanks{"ranks", "",
-                              "each rank's wall time: computing or in MPI, on or off the CPU",
+                              "each rank's wall time: outside or in MPI, on or off the CPU",
                               make_builder<Ranks>};
 
 }  // namespace hpcprof::report

@@ -16,7 +16,7 @@ Remark over_limit() {
 }
 
 // The kernel splits CPU time into user and kernel by sampling too, so only a large shortfall over a
-// long time means anything.
+// long time means anything, and only if it is a large part of both together.
 void add_unsampled(const Profile& profile, std::vector<Remark>& remarks) {
   const Process& process = *profile.process;
   if (!profile.time.is_all() || profile.lost_events() || !process.unavailable("cpu").empty())
@@ -31,7 +31,9 @@ void add_unsampled(const Profile& profile, std::vector<Remark>& remarks) {
     const uint64_t cpu_ns = plus(time.user_ns, process.sampler == "timer" ? time.kernel_ns : 0);
     const uint64_t sampled_ns = profile.threads[thread].sampled.ns;
     add_to(all_ns, cpu_ns);
-    if (cpu_ns >= long_ns ? sampled_ns < cpu_ns / 4 : sampled_ns == 0 && cpu_ns > 0) {
+    const bool is_far_short = cpu_ns >= long_ns && sampled_ns < cpu_ns / 4 &&
+                              cpu_ns - sampled_ns >= plus(time.user_ns, time.kernel_ns) / 2;
+    if (is_far_short || (sampled_ns == 0 && cpu_ns > 0)) {
       Remark& remark = cpu_ns >= long_ns ? starved : brief;
       ++remark.count;
       add_to(remark.cpu_ns, cpu_ns - sampled_ns);
@@ -56,7 +58,11 @@ bool lacks_definitions(const Profile& profile) {
 
 std::string Remark::text() const {
   std::string line(count == 1 && !what_of_one.empty() ? what_of_one : what);
-  if (count > 0) line = fmt::format("{} {}", count_text(count), line);
+  if (count == 1 && what_of_one.empty()) {
+    line += " (1 in all)";
+  } else if (count > 0) {
+    line = fmt::format("{} {}", count_text(count), line);
+  }
   if (until_ns) line += fmt::format(" {} into the run", time_text(*until_ns));
   if (cpu_ns > 0) line += fmt::format(", with {} of CPU time", time_text(cpu_ns));
   return cure.empty() ? line : line + "; " + cure;

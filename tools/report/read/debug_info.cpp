@@ -32,6 +32,16 @@ void for_each_within(Dwarf_Die* die, Resolutions& resolutions, Visit visit) {
   }
 }
 
+// The lines of code that the linker discarded stay in the table, counted from address 0. Below this
+// address they cannot be told from those of real code.
+uint64_t longest_discarded(Dwarf_Die* unit) {
+  Dwarf_Addr base = 0, begin = 0, end = 0, longest = 0;
+  for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &begin, &end)) > 0;) {
+    if (begin <= 1) longest = std::max(longest, end);
+  }
+  return longest;
+}
+
 // One compilation unit, walked once for all the addresses in it.
 class Unit {
  public:
@@ -47,8 +57,10 @@ class Unit {
 
   void resolve(Resolutions& resolutions) {
     bool any = false;
+    discarded_ = longest_discarded(&die_);
     for_each_within(&die_, resolutions, [&](uint64_t address, Resolution& resolution) {
       any = true;
+      if (address < discarded_) return;
       Dwarf_Line* const line = dwarf_getsrc_die(&die_, address);
       int number = 0;
       if (line == nullptr || dwarf_lineno(line, &number) != 0) return;
@@ -62,6 +74,12 @@ class Unit {
       if (!functions.empty() && !is_plain_fortran(functions.front().name)) {
         outermost.name = functions.front().name;
         symbols_.emplace(declaration_of(chain.front()).addr, outermost.name);
+      }
+      // A function that is also inlined must have one location in all its copies.
+      if (outermost.location.empty() &&
+          (outermost.name.find("._omp_fn.") != std::string::npos ||
+           dwarf_hasattr(&chain.front(), DW_AT_abstract_origin) == 0)) {
+        outermost.location = entry_of(&chain.front());
       }
       if (!outermost.name.empty()) functions = {std::move(outermost)};
     }
@@ -102,6 +120,40 @@ class Unit {
       return "";
     }
     return location(dwarf_filesrc(files, index, nullptr, nullptr), line);
+  }
+
+  // The first line of a function's code, for one that the compiler made, as it does for OpenMP.
+  std::string entry_of(Dwarf_Die* die) const {
+    Dwarf_Addr base = 0, entry = 0, end = 0;
+    Dwarf_Die unit = die_;
+    Dwarf_Lines* lines = nullptr;
+    size_t count = 0, first = 0;
+    if (dwarf_ranges(die, 0, &base, &entry, &end) <= 0 || entry < discarded_ ||
+        dwarf_getsrclines(&unit, &lines, &count) != 0) {
+      return "";
+    }
+    const auto address_of = [&](size_t i) {
+      Dwarf_Addr address = 0;
+      dwarf_lineaddr(dwarf_onesrcline(lines, i), &address);
+      return address;
+    };
+    for (size_t last = count; first < last;) {
+      const size_t middle = first + (last - first) / 2;
+      if (address_of(middle) < entry) {
+        first = middle + 1;
+      } else {
+        last = middle;
+      }
+    }
+    for (; first < count && address_of(first) == entry; ++first) {  // Later ones may be inlined.
+      Dwarf_Line* const line = dwarf_onesrcline(lines, first);
+      bool ends = false;
+      int number = 0;
+      if (dwarf_lineendsequence(line, &ends) != 0 || ends || dwarf_lineno(line, &number) != 0)
+        continue;
+      return location(dwarf_linesrc(line, nullptr, nullptr), number);
+    }
+    return "";
   }
 
   static Dwarf_Die declaration_of(Dwarf_Die die) {
@@ -170,6 +222,7 @@ class Unit {
   Dwarf_Die die_, contents_;
   std::filesystem::path directory_;
   bool fortran_;
+  uint64_t discarded_ = 0;
   std::map<uint64_t, std::vector<Dwarf_Die>> chains_;  // The functions around each address.
   std::map<const void*, Scope> scopes_;                // By a function's declaration.
   std::map<const void*, std::string> symbols_;         // Likewise.

@@ -153,7 +153,8 @@ void finish(Run& run) {
   if (run.ranks < static_cast<size_t>(run.world_size)) {
     run.notices.push_back(
         fmt::format("only {} of {} ranks have a file, and totals cover only those; the others were "
-                    "not profiled, died in MPI_Init, or wrote to a disk of their own",
+                    "left out by hpcprof-run's --ranks, were not profiled, died in MPI_Init, or "
+                    "wrote to a disk of their own",
                     run.ranks, run.world_size));
   }
   align_clocks(run);

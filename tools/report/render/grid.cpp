@@ -8,7 +8,7 @@
 namespace hpcprof::report {
 namespace {
 
-constexpr size_t kGap = 2, kLeastWidth = 16;
+constexpr size_t kGap = 2, kLeastWidth = 16, kLeastOverviewWidth = 11;
 
 bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
 
@@ -91,6 +91,13 @@ std::string shortened_function(const std::string& indented, size_t width) {
   const size_t indent = std::min(start, width - std::min(width, kLeastWidth));
   std::string name = indented.substr(start);
   width -= indent;
+  std::string region;  // What tells a function's OpenMP regions apart.
+  if (const size_t at = name.find("._omp_fn.");
+      at != std::string::npos && name.size() - at + 4 <= width) {
+    region = name.substr(at);
+    name.erase(at);
+    width -= width_of(region);
+  }
   for (const auto step : {without_parameters, without_template_arguments, without_return_type}) {
     if (width_of(name) > width) name = step(name);
   }
@@ -100,7 +107,7 @@ std::string shortened_function(const std::string& indented, size_t width) {
     if (scope == std::string::npos || name.find("::", scope + 2) == std::string::npos) break;
     name.erase(0, scope + 2);
   }
-  return std::string(indent, ' ') + shortened(name, width);
+  return std::string(indent, ' ') + shortened(name, width) + region;
 }
 
 void Grid::add(const std::vector<std::string>& cells, std::vector<std::string> notes) {
@@ -110,6 +117,7 @@ void Grid::add(const std::vector<std::string>& cells, std::vector<std::string> n
 
 std::vector<size_t> Grid::fit(size_t width, bool hide_empty) const {
   std::vector<size_t> widths(headings_.size());
+  const size_t least = hide_empty ? kLeastOverviewWidth : kLeastWidth;
   size_t total = 0;
   for (size_t i = 0; i < widths.size(); ++i) {
     bool any = !hide_empty;
@@ -123,7 +131,7 @@ std::vector<size_t> Grid::fit(size_t width, bool hide_empty) const {
   for (; total > width; --total) {
     size_t* widest = nullptr;
     for (size_t i = 0; i < widths.size(); ++i) {
-      if (!is_words(headings_[i].kind) || widths[i] <= kLeastWidth) continue;
+      if (!is_words(headings_[i].kind) || widths[i] <= least) continue;
       if (widest == nullptr || widths[i] > *widest) widest = &widths[i];
     }
     if (widest == nullptr) break;
@@ -162,7 +170,12 @@ void Grid::write(Output& out, const Style& style, bool hide_empty) const {
 void write_heading(Output& out, const Style& style, std::string_view title,
                    std::string_view detail) {
   out.write(style.bold ? "\x1b[1m" + printable(title) + "\x1b[0m" : printable(title));
-  out.write(detail.empty() ? "\n" : " " + printable(detail) + "\n");
+  if (detail.empty() || width_of(title) + 1 + width_of(detail) <= style.width) {
+    out.write(detail.empty() ? "\n" : " " + printable(detail) + "\n");
+  } else {
+    out.write("\n");
+    write_paragraph(out, style, "  ", detail);
+  }
 }
 
 void write_paragraph(Output& out, const Style& style, std::string_view lead,

@@ -14,6 +14,9 @@
 #include "tools/report/render/text.h"
 
 namespace hpcprof::report {
+
+extern const TableKind kFunctionsWithMpiFolded;
+
 namespace {
 
 constexpr size_t kMostNotices = 12;
@@ -55,18 +58,23 @@ std::string describe_samples(const Subject& subject, const Table& health) {
 
 std::string describe_window(const Subject& subject) {
   const Process* longest = nullptr;
-  uint64_t most_ns = 0;
+  uint64_t most_ns = 0, windowed = 0;
   for (const Process& process : subject.run.processes) {
     if (!process.facts.windowed || !subject.selection.has(process)) continue;
+    ++windowed;
     const uint64_t ns = process.recorded_ns(process.life);
     if (longest == nullptr || ns > most_ns) longest = &process;
     most_ns = std::max(most_ns, ns);
   }
   if (longest == nullptr) return "";
   if (longest->windows.empty()) return "Nothing was recorded: the window never opened";
-  return fmt::format("Only {} was recorded: {} of {}, starting {} into the run",
-                     longest->windows.size() == 1 ? "a window" : "part of it", time_text(most_ns),
-                     longest->label(),
+  const std::string length =
+      windowed == 1 ? time_text(most_ns)
+                    : fmt::format("up to {} in each {}, the longest", time_text(most_ns),
+                                  longest->mpi ? "rank" : "process");
+  return fmt::format("Only {} was recorded: {}{} starting {} into the run",
+                     longest->windows.size() == 1 ? "a window" : "part of it", length,
+                     windowed == 1 ? "," : "",
                      time_text(narrow(longest->windows.front().begin_ns - longest->origin_ns)));
 }
 
@@ -151,7 +159,7 @@ void write_notices(const std::vector<std::string>& notices, const Style& style, 
 
 }  // namespace
 
-std::vector<const TableKind*> overview_tables(const Subject& subject) {
+std::vector<const TableKind*> overview_tables(const Subject& subject, bool as_text) {
   std::vector<const TableKind*> kinds;
   const auto add = [&](bool applies, std::initializer_list<const char*> names) {
     for (const char* name : names) {
@@ -164,6 +172,7 @@ std::vector<const TableKind*> overview_tables(const Subject& subject) {
   add(subject.has_gpu(), {"gpus", "kernels", "transfers", "cuda_api"});
   add(has_device_memory(subject), {"device_memory"});
   add(subject.has_ranges(), {"ranges", "open_ranges"});
+  if (as_text) std::ranges::replace(kinds, find_table_kind("functions"), &kFunctionsWithMpiFolded);
   return kinds;
 }
 
@@ -171,7 +180,7 @@ void write_overview(const Subject& subject, const Analysis& analysis, size_t top
                     const Style& style, Output& out) {
   const bool recorded = !is_imported(subject);
   write_run(subject, analysis.table("health"), style, out);
-  if (recorded) write_stops(analysis, style, out);
+  if (recorded) write_stops(subject, analysis, style, out);
   if (subject.has_ranges()) write_open_ranges(analysis.table("open_ranges"), style, out);
   if (recorded) {
     write_time_split(subject, analysis.table("ranks"), style, out);
@@ -180,13 +189,17 @@ void write_overview(const Subject& subject, const Analysis& analysis, size_t top
   }
   if (has_mpi(subject)) write_mpi(subject, analysis.table("mpi"), top, style, out);
   if (subject.has_gpu()) write_gpu(subject, analysis, top, style, out);
-  if (subject.has_ranges()) write_ranges(subject, analysis.table("ranges"), top, style, out);
+  if (subject.has_ranges()) {
+    const size_t rows = recorded && subject.has_gpu() ? (top + 1) / 2 : top;
+    write_ranges(subject, analysis.table("ranges"), rows, style, out);
+  }
   write_notices(analysis.notices, style, out);
   std::string more = recorded ? "-r call_tree, " : "";
   if (recorded) more += subject.run.ranks > 0 ? "-r mpi_sites, -r messages, " : "-r threads, ";
   if (subject.has_gpu()) more += "-r kernels, ";
   if (subject.has_ranges()) more += "-r ranges, ";
-  out.write(fmt::format("\nMore: {}--export chrome -o trace.json\n", more));
+  out.write("\n");
+  write_paragraph(out, style, "More: ", more + "--export chrome -o trace.json");
 }
 
 }  // namespace hpcprof::report

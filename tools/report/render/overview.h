@@ -6,10 +6,11 @@
 
 namespace hpcprof::report {
 
-// The tables that the overview is made from.
-std::vector<const TableKind*> overview_tables(const Subject& subject);
+// The tables that the overview is made from. In text, `functions` has one row for all that runs
+// inside an MPI function.
+std::vector<const TableKind*> overview_tables(const Subject& subject, bool as_text = true);
 
-// Shows `top` functions and as many MPI calls, kernels and ranges. With `top` 0, all of them.
+// Shows `top` functions and as many MPI calls and kernels. With `top` 0, all of them.
 void write_overview(const Subject& subject, const Analysis& analysis, size_t top,
                     const Style& style, Output& out);
 

@@ -7,6 +7,8 @@
 #include <map>
 #include <set>
 
+#include "tools/report/analyse/last_seen.h"
+#include "tools/report/read/parallel.h"
 #include "tools/report/read/words.h"
 #include "tools/report/render/text.h"
 
@@ -14,10 +16,11 @@ namespace hpcprof::report {
 namespace {
 
 constexpr size_t kMostRows = 16, kOutliers = 3, kBarWidth = 24;
+constexpr uint64_t kEarlyNs = 750 * kMillisecond;  // A live process writes twice a second.
 
 // Ranks that stopped in the same way.
 struct Stop {
-  std::vector<std::string> cells;    // Call, for whom, caller, where.
+  std::vector<std::string> cells;    // Call, for whom, caller, where, note.
   std::vector<int32_t> ranks, pids;  // Pids only of processes without a rank.
   std::optional<uint64_t> longest_ns;
 };
@@ -66,12 +69,77 @@ std::string who_stopped(const Stop& stop) {
   return joined(parts, ", ");
 }
 
-std::string bar(const Cell& mpi_share, const Style& style) {
+// The rank, pid and thread of each call that was young when a running process last wrote.
+std::set<Row> young_calls(const Subject& subject) {
+  std::set<Row> young;
+  for (const Process& process : subject.run.processes) {
+    if (!process.status || !process.is_cut()) continue;
+    for (const format::OpenCall& call : process.open_calls) {
+      if (minus(process.status->time_ns, call.begin_ns) >= kSecond) continue;
+      young.insert(Row{process.rank(), process.pid(), call.thread});
+    }
+  }
+  return young;
+}
+
+// What each cut rank that is not among `in_a_call` did last.
+std::map<Cell, std::string> last_seen(const Subject& subject, const std::set<Cell>& in_a_call) {
+  std::vector<const Process*> cut;
+  for (const Process& process : subject.run.processes) {
+    if (process.mpi && process.is_cut() && subject.selection.has(process) &&
+        subject.selection.time.is_all() && !in_a_call.contains(process.rank())) {
+      cut.push_back(&process);
+    }
+  }
+  std::map<Cell, std::string> notes;
+  reduce_in_order(
+      cut.size(), [&](size_t i) { return describe_last_seen(*cut[i], subject.symbols); },
+      [&](size_t i, std::string note) {
+        if (minus(subject.run.wall_ns, narrow(cut[i]->life.end_ns - cut[i]->origin_ns)) >
+            kEarlyNs) {
+          note =
+              "its file stops early, so it may have died first" + (note.empty() ? "" : "; " + note);
+        }
+        notes[cut[i]->rank()] = std::move(note);
+      });
+  return notes;
+}
+
+// For whom a call waits goes under its row if it is too long for a column.
+void write_stop_rows(const std::vector<Stop>& all, const Style& style, Output& out) {
+  Grid grid({{"rank", Kind::kText},
+             {"call", Kind::kText},
+             {"for", Kind::kTime},
+             {"waiting for", Kind::kText},
+             {"called by", Kind::kFunction},
+             {"where", Kind::kLocation}});
+  bool any_young = false;
+  for (size_t i = 0; i < std::min(all.size(), kMostRows); ++i) {
+    const Stop& stop = all[i];
+    const std::string& whom = stop.cells[1];
+    const bool is_long = whom.size() > std::max<size_t>(20, minus(style.width, 64));
+    std::vector<std::string> notes;
+    if (is_long) notes.push_back((whom.starts_with("last launch") ? "" : "waiting for ") + whom);
+    if (!stop.cells[4].empty()) notes.push_back(stop.cells[4]);
+    any_young |= stop.cells[0].ends_with('*');
+    grid.add({who_stopped(stop), stop.cells[0], stop.longest_ns ? time_text(*stop.longest_ns) : "",
+              is_long ? "" : whom, stop.cells[2], stop.cells[3]},
+             std::move(notes));
+  }
+  grid.write(out, style, true);
+  if (all.size() > kMostRows) {
+    out.write(fmt::format("  and {} more: -r open_calls\n", count_text(all.size() - kMostRows)));
+  }
+  if (any_young) out.write("  * Open for under a second, so it may have ended since.\n");
+}
+
+std::string bar(const Cell& mpi_share, size_t width, const Style& style) {
   if (mpi_share.is_null()) return "";
-  const auto in_mpi = static_cast<size_t>(std::lround(mpi_share.share() * kBarWidth));
+  const auto in_mpi =
+      static_cast<size_t>(std::lround(mpi_share.share() * static_cast<double>(width)));
   std::string text;
-  for (size_t i = 0; i < kBarWidth; ++i) {
-    text += i + in_mpi < kBarWidth ? (style.unicode ? "█" : "#") : (style.unicode ? "░" : ".");
+  for (size_t i = 0; i < width; ++i) {
+    text += i + in_mpi < width ? (style.unicode ? "█" : "#") : (style.unicode ? "░" : ".");
   }
   return text;
 }
@@ -84,14 +152,21 @@ class SplitGrid {
         style_(style),
         grid_({{has_ranks ? "rank" : "pid", Kind::kId},
                {"wall", Kind::kTime},
-               {"computing", Kind::kShare},
+               {"outside MPI", Kind::kShare},
                {"", Kind::kId},
                {"in MPI", Kind::kShare},
                {"    user", Kind::kShare},
                {"kernel", Kind::kShare},
                {"off CPU", Kind::kShare},
                {has_ranks ? "host" : "command", Kind::kText}}) {
-    for (const Row& row : ranks.rows) hosts_.insert(ranks.at(row, "host").text());
+    std::set<std::string> hosts;
+    for (const Row& row : ranks.rows) hosts.insert(ranks.at(row, "host").text());
+    // The bar has the room that the other columns leave, and the host goes next.
+    constexpr size_t kNumbers = 59, kHost = 18, kLeastBar = 8;
+    size_t room = minus(style.width, kNumbers + (ranks.rows.size() > kMostRows ? 17 : 7));
+    shows_host_ = hosts.size() > 1 && room + 2 >= kHost;
+    if (shows_host_) room = minus(room, kHost);
+    bar_width_ = room < kLeastBar ? 0 : std::min(room, kBarWidth);
   }
 
   void add(const Row& row, std::string_view note = {}) {
@@ -103,12 +178,12 @@ class SplitGrid {
     const std::string who = cell_text(ranks_, row, has_ranks_ ? "rank" : "pid");
     grid_.add({note.empty() ? who : fmt::format("{}: {}", note, who),
                cell_text(ranks_, row, "wall_ns"), has_ranks_ ? part("compute_ns") : "",
-               has_ranks_ ? bar(ranks_.at(row, "mpi_share"), style_) : "",
+               has_ranks_ ? bar(ranks_.at(row, "mpi_share"), bar_width_, style_) : "",
                has_ranks_ ? part("mpi_ns") : "", part("user_ns"), part("kernel_ns"),
                part("off_cpu_ns"),
-               !has_ranks_         ? cell_text(ranks_, row, "command")
-               : hosts_.size() > 1 ? cell_text(ranks_, row, "host")
-                                   : ""});
+               !has_ranks_   ? cell_text(ranks_, row, "command")
+               : shows_host_ ? cell_text(ranks_, row, "host")
+                             : ""});
   }
 
   void write(Output& out) const { grid_.write(out, style_, true); }
@@ -118,7 +193,8 @@ class SplitGrid {
   const bool has_ranks_;
   const Style& style_;
   Grid grid_;
-  std::set<std::string> hosts_;
+  bool shows_host_ = false;
+  size_t bar_width_ = 0;
 };
 
 // The ranks at each end and at the quartiles, by `column`. Returns how many have it.
@@ -145,20 +221,24 @@ size_t add_spread(const Table& ranks, std::string_view column, SplitGrid& grid) 
 
 }  // namespace
 
-void write_stops(const Analysis& analysis, const Style& style, Output& out) {
+void write_stops(const Subject& subject, const Analysis& analysis, const Style& style,
+                 Output& out) {
   const Table &open = analysis.table("open_calls"), &health = analysis.table("health");
   Stops stops;
   std::set<Cell> seen;
+  const std::set<Row> young = young_calls(subject);
   for (const Row& row : open.rows) {
     const bool polling = open.at(row, "state").text() == "polling";
     seen.insert(open.at(row, "rank"));
+    const bool is_young =
+        young.contains({open.at(row, "rank"), open.at(row, "pid"), open.at(row, "thread")});
     const bool launched = !open.at(row, "last_launch").is_null();
     stops.add(
         open, row,
-        {cell_text(open, row, "name") + (polling ? " (polling)" : ""),
+        {cell_text(open, row, "name") + (polling ? " (polling)" : "") + (is_young ? "*" : ""),
          launched ? "last launch: " + shortened_function(cell_text(open, row, "last_launch"), 40)
                   : cell_text(open, row, "waiting_for"),
-         cell_text(open, row, "function"), cell_text(open, row, "location")},
+         cell_text(open, row, "function"), cell_text(open, row, "location"), ""},
         open.at(row, "open_ns").count());
   }
   bool ended_badly = false;
@@ -167,6 +247,7 @@ void write_stops(const Analysis& analysis, const Style& style, Output& out) {
     ended_badly |= !health.at(row, "rank").is_null() && (end == "cut" || end == "abort");
   }
   if ((!ended_badly && open.rows.empty()) || !open.unavailable.empty()) return;
+  std::map<Cell, std::string> notes = last_seen(subject, seen);
   for (const Row& row : health.rows) {
     const Cell& rank = health.at(row, "rank");
     const std::string &end = health.at(row, "end").text(),
@@ -176,28 +257,13 @@ void write_stops(const Analysis& analysis, const Style& style, Output& out) {
                              : end == "abort" ? fmt::format("MPI_Abort, code {}", code)
                              : end == "exit"  ? fmt::format("(exited with {})", code)
                                               : "(ran another program)";
-    stops.add(health, row, {what, "", "", ""}, std::nullopt);
+    stops.add(health, row, {what, "", "", "", notes[rank]}, std::nullopt);
   }
 
   out.write("\n");
   write_heading(out, style, "Where each rank was",
                 "(when its file was last written, up to a second before it ended)");
-  Grid grid({{"rank", Kind::kText},
-             {"call", Kind::kText},
-             {"for", Kind::kTime},
-             {"waiting for", Kind::kText},
-             {"called by", Kind::kFunction},
-             {"where", Kind::kLocation}});
-  const std::vector<Stop> all = stops.in_order();
-  for (size_t i = 0; i < std::min(all.size(), kMostRows); ++i) {
-    const Stop& stop = all[i];
-    grid.add({who_stopped(stop), stop.cells[0], stop.longest_ns ? time_text(*stop.longest_ns) : "",
-              stop.cells[1], stop.cells[2], stop.cells[3]});
-  }
-  grid.write(out, style, true);
-  if (all.size() > kMostRows) {
-    out.write(fmt::format("  and {} more: -r open_calls\n", count_text(all.size() - kMostRows)));
-  }
+  write_stop_rows(stops.in_order(), style, out);
 }
 
 void write_time_split(const Subject& subject, const Table& ranks, const Style& style, Output& out) {
@@ -218,9 +284,9 @@ void write_time_split(const Subject& subject, const Table& ranks, const Style& s
   } else {
     const bool by_compute = has_ranks && has("compute_ns");
     const size_t count = add_spread(ranks, by_compute ? "compute_ns" : "wall_ns", grid);
-    foot = fmt::format("Picked from {} by {} time; -r ranks shows all. ",
+    foot = fmt::format("Picked from {} by {}; -r ranks shows all. ",
                        counted(count, has_ranks ? "rank" : "process"),
-                       by_compute ? "computing" : "wall");
+                       by_compute ? "time outside MPI" : "wall time");
   }
   grid.write(out);
 
@@ -237,7 +303,8 @@ void write_time_split(const Subject& subject, const Table& ranks, const Style& s
   }
   if (measured > 1 && most_ns > 0) {
     foot += fmt::format(
-        "MPI took {} of {} ranks' wall time. Rank {} computed longest: {}, against a mean of {}.",
+        "MPI took {} of {} ranks' wall time. Rank {} was longest outside MPI: {}, against a mean "
+        "of {}.",
         share_text(share_of(mpi_ns, wall_ns).share()), count_text(measured), busiest,
         time_text(most_ns), time_text((wall_ns - mpi_ns) / measured));
   }

@@ -7,7 +7,7 @@
 namespace hpcprof::report {
 
 // Where each rank was when it stopped. Writes nothing for a run that ended well.
-void write_stops(const Analysis& analysis, const Style& style, Output& out);
+void write_stops(const Subject& subject, const Analysis& analysis, const Style& style, Output& out);
 
 // Where each rank's time went.
 void write_time_split(const Subject& subject, const Table& ranks, const Style& style, Output& out);

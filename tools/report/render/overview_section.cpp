@@ -2,10 +2,41 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "tools/report/read/words.h"
 #include "tools/report/render/text.h"
 
 namespace hpcprof::report {
+namespace {
+
+// What a column needs for the first `top` rows, with the gap before it. Names can be shortened.
+size_t room_for(const Table& table, const Column& column, size_t top) {
+  constexpr size_t kColumnGap = 2, kLongName = 24;
+  size_t width = 0;
+  for (size_t i = 0; i < table.rows.size() && (top == 0 || i < top); ++i) {
+    const std::string text = cell_text(table, table.rows[i], column.name);
+    if (text != "-") width = std::max({width, text.size(), column.heading.size()});
+  }
+  return width == 0 ? 0 : kColumnGap + std::min(width, kLongName);
+}
+
+// Leaves out the least useful columns until the rest fit.
+std::vector<Column> that_fit(const Table& table, std::vector<Column> columns, size_t top,
+                             size_t width) {
+  size_t total = 0;
+  for (const Column& column : columns) total += room_for(table, column, top);
+  for (const std::string_view name :
+       {"mean_ns", "bytes_received", "min_rank_ns", "domain", "total_share", "max_rank_ns"}) {
+    const auto column = std::ranges::find(columns, name, &Column::name);
+    if (total <= width || column == columns.end()) continue;
+    total -= room_for(table, *column, top);
+    columns.erase(column);
+  }
+  return columns;
+}
+
+}  // namespace
 
 bool begin_section(const Table& table, std::string_view title, const std::string& base,
                    std::string_view if_empty, const Style& style, Output& out) {
@@ -17,8 +48,9 @@ bool begin_section(const Table& table, std::string_view title, const std::string
   return false;
 }
 
-Table write_top(const Table& table, const std::vector<Column>& columns, std::string_view weight,
+Table write_top(const Table& table, const std::vector<Column>& wanted, std::string_view weight,
                 size_t top, const Style& style, Output& out) {
+  const std::vector<Column> columns = that_fit(table, wanted, top, style.width);
   std::vector<Grid::Heading> headings;
   headings.reserve(columns.size());
   for (const Column& column : columns)

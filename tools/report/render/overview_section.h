@@ -12,7 +12,7 @@ bool begin_section(const Table& table, std::string_view title, const std::string
 
 // Writes the first `top` rows that have some `weight`, and returns them. Without `weight`, the line
 // on the other rows gives only their number.
-Table write_top(const Table& table, const std::vector<Column>& columns, std::string_view weight,
+Table write_top(const Table& table, const std::vector<Column>& wanted, std::string_view weight,
                 size_t top, const Style& style, Output& out);
 
 std::vector<Column> with_rank(const Subject& subject, std::vector<Column> columns);
