@@ -48,7 +48,9 @@ TEST_F(Command, ReportsOnTheNewestRunUnlessToldOtherwise) {
   EXPECT_THAT(report("-r mpi -f csv --run 1").out, HasSubstr("\nMPI_Send,1,"));
   EXPECT_THAT(report("-r mpi -f csv --run-id old").out, HasSubstr("\nMPI_Send,1,"));
   EXPECT_THAT(report("--list-runs -f csv").out, testing::ContainsRegex("\n1,old,.*\n2,new.1,"));
-  expect_failure("--run-id ne", 1, "has the id ne");
+  expect_failure("--run-id ne", 1, "has the id ne: no process lived long enough");
+  scratch_.write("empty/notes.txt", "text");
+  expect_failure("empty --run-id ne", 1, "--ranks chose none");
 }
 
 TEST_F(Command, AnIdPrefersItsMpiRunToANewerHelper) {
@@ -91,6 +93,19 @@ TEST_F(Command, BadUsageNamesTheNearestChoice) {
   expect_failure("--run 0", 2, "there is no run 0");
 }
 
+TEST_F(Command, AReservedNameIsNotTakenForATypo) {
+  expect_failure("--diff base", 2, "the option --diff is not in this version");
+  expect_failure("--fail-over=5%", 2, "the option --fail-over is not in this version");
+  expect_failure("-r Waits", 2, "the table 'waits' is not in this version");
+  expect_failure("--export html -o a.html", 2, "the export 'html' is not in this version");
+}
+
+TEST_F(Command, TheOutputsNamePicksTheFormatUnlessOneIsGiven) {
+  EXPECT_THAT(report("-o a.json && cat a.json").out, HasSubstr(R"("schema": 1)"));
+  EXPECT_THAT(report("-r mpi -o a.CSV.gz && gzip -dc a.CSV.gz").out, StartsWith("name,calls,"));
+  EXPECT_THAT(report("-f text -o b.json && cat b.json").out, StartsWith("./app\n"));
+}
+
 TEST_F(Command, UnreadableInputSaysWhy) {
   scratch_.write("empty/notes.txt", "text");
   expect_failure("empty", 1, "live under 0.1 s");
@@ -103,7 +118,7 @@ TEST_F(Command, FailedOutputIsAnErrorAndRecordFilesAreSafe) {
   expect_failure("--run 1 >/dev/full", 1, "cannot write standard output: No space left");
   expect_failure("--run 1 --export chrome -o absent/t.json", 1, "cannot write absent/t.json");
   shell(scratch_, "ln " + path + " link.json");
-  expect_failure("--export chrome -o link.json", 1, "it is a record file");
+  expect_failure("--export chrome -o link.json", 1, "it is an input, a record file");
   EXPECT_EQ(read_file(path), before);
 }
 

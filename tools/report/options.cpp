@@ -17,13 +17,25 @@ namespace {
 constexpr std::string_view kFormats[] = {"text", "csv", "json"};
 constexpr std::string_view kExports[] = {"chrome", "folded"};
 
+// Names that are reserved for later versions.
+constexpr std::string_view kLaterOptions[] = {"--diff", "--fail-over"};
+constexpr std::string_view kLaterExports[] = {"perfetto", "html", "sqlite", "otf2"};
+constexpr std::string_view kLaterTables[] = {
+    "osrt",  "openmp", "openacc",    "counters",      "kernel_metrics", "roofline",
+    "loops", "waits",  "efficiency", "critical_path", "gpu_idle",       "findings"};
+
 size_t choose(std::string_view what, std::string_view typed,
-              std::span<const std::string_view> names) {
+              std::span<const std::string_view> names,
+              std::span<const std::string_view> later = {}) {
   std::string word = lower(trim(typed));
   std::replace(word.begin(), word.end(), '-', '_');
   std::replace(word.begin(), word.end(), ' ', '_');
   const auto found = std::find(names.begin(), names.end(), word);
   if (found != names.end()) return static_cast<size_t>(found - names.begin());
+  if (std::ranges::find(later, word) != later.end()) {
+    throw BadUsage(fmt::format("the {} '{}' is not in this version. The choices are {}", what, word,
+                               joined({names.begin(), names.end()}, ", ")));
+  }
   throw BadUsage(fmt::format("there is no {} '{}'; did you mean '{}'? The choices are {}", what,
                              trim(typed), nearest(word, names),
                              joined({names.begin(), names.end()}, ", ")));
@@ -35,7 +47,7 @@ void add_tables(const std::string& list, std::vector<const TableKind*>& tables) 
   std::vector<std::string_view> words = split(list, ',');
   if (words.empty()) words.emplace_back();
   for (const std::string_view word : words) {
-    const TableKind* const kind = table_kinds()[choose("table", word, names)];
+    const TableKind* const kind = table_kinds()[choose("table", word, names, kLaterTables)];
     if (std::find(tables.begin(), tables.end(), kind) == tables.end()) tables.push_back(kind);
   }
 }
@@ -82,16 +94,16 @@ void declare(CLI::App& app, Options& options) {
       ->type_name("");
   auto* report = value("-r,--report", "TABLES", "Tables instead of the overview, with commas",
                        [&](Text list) { add_tables(list, options.tables); });
-  auto* format = value("-f,--format", "FORMAT", "text (the default), csv or json", [&](Text name) {
-    options.format = static_cast<Format>(choose("format", name, kFormats));
-  });
+  auto* format = value(
+      "-f,--format", "FORMAT", "text, csv or json (default: by -o's name, or text)",
+      [&](Text name) { options.format = static_cast<Format>(choose("format", name, kFormats)); });
   app.add_flag("--by-rank", options.by_rank, "Keep ranks apart");
   auto* top = value("--top", "N", "Only N rows of each table; 0 for all", [&](Text count) {
     options.top = require(parse_count(count), "--top", count, "a number of rows");
   });
   auto* exporting =
       value("--export", "KIND", "chrome (a timeline) or folded (stacks); needs -o", [&](Text name) {
-        options.export_as = static_cast<Export>(choose("export", name, kExports));
+        options.export_as = static_cast<Export>(choose("export", name, kExports, kLaterExports));
       });
   auto* output = value("-o,--output", "FILE", "Write here; .gz is compressed, - is standard output",
                        [&](Text path) { options.output = path; });
@@ -128,10 +140,20 @@ void refuse_unknown(const CLI::App& app) {
   for (const std::string& word : app.remaining()) {
     if (word == "--") continue;
     const std::string name = word.substr(0, word.find('='));
+    if (std::ranges::find(kLaterOptions, name) != std::end(kLaterOptions)) {
+      throw BadUsage(fmt::format("the option {} is not in this version", name));
+    }
     throw BadUsage(
         fmt::format("there is no option {}; did you mean {}?", name,
                     nearest(name, std::vector<std::string_view>(names.begin(), names.end()))));
   }
+}
+
+Format format_of_file(const std::string& path) {
+  std::string name = lower(path);
+  if (name.ends_with(".gz")) name.resize(name.size() - 3);
+  if (name.ends_with(".json")) return Format::kJson;
+  return name.ends_with(".csv") ? Format::kCsv : Format::kText;
 }
 
 }  // namespace
@@ -155,6 +177,8 @@ Options parse_options(int argc, const char* const* argv) {
     throw BadUsage(std::string(error.what()) + "; see --help");
   }
   refuse_unknown(app);
+  if (app.count("--format") == 0 && !options.export_as)
+    options.format = format_of_file(options.output);
   if (options.inputs.empty()) options.inputs = {"hpcprof-out"};
   if (options.selection.time.length() == 0) throw BadUsage("--to must be later than --from");
   if (options.begin_end && options.export_as != Export::kChrome) {
