@@ -1,5 +1,6 @@
 hpcprof_in_process_library(hpcprof_base STATIC
   clock.cpp
+  heap.cpp
   injection.cpp
   launch.cpp
   log.cpp

@@ -144,7 +144,7 @@ std::string ignore_value(std::string_view /*text*/, Options& /*options*/) { retu
 constexpr OptionSpec kOptions[] = {
     {"output", 'o', "DIR", "hpcprof-out",
      "Where runs are kept. Nothing in it is ever overwritten. %h is the host, %p the process id "
-     "of the command, %q{VAR} a variable, %% a percent sign.",
+     "of the command, %q{VAR} a variable (its name if it is not set), %% a percent sign.",
      apply_output},
     {"trace", 't', "LIST", "cpu,mpi,cuda,nvtx",
      "What to record, of cpu, mpi, cuda and nvtx, or none. CPU stacks are sampled whatever the "

@@ -33,7 +33,10 @@ void OverviewCommand::run() const {
   const int error =
       posix_spawn(&child, arguments_[0], &actions, &attributes, arguments_.data(), environ);
   if (error == 0) {
-    waitpid(child, nullptr, 0);
+    int status = 0;
+    if (waitpid(child, &status, 0) == child && WIFSIGNALED(status)) {
+      log_line("--stats: hpcprof-report was ended by a signal; the profile is in " + words_[1]);
+    }
   } else {
     log_line("--stats cannot run " + words_[0] + ": " + error_text(error) +
              "; keep the install's bin and lib directories side by side");

@@ -19,6 +19,7 @@ hpcprof_in_process_library(hpcprof SHARED
   shim/injection.cpp
   shim/load_core.cpp
   shim/mpi_stubs.cpp
+  shim/privileges.cpp
   shim/process.cpp
   shim/signals.cpp)
 set_target_properties(hpcprof PROPERTIES

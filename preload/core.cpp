@@ -40,6 +40,7 @@ constexpr Core kCore = {
     .library_may_unload = [] { ++stacks::unload_generation; },
     .pause = life::pause,
     .resume = life::resume,
+    .has_changed_capabilities = life::has_changed_capabilities,
     .shares_signal = shares_signal,
     .shared_sigaction = sampler::program_sigaction,
     .sigaltstack =

@@ -20,7 +20,7 @@ struct ThreadStart {
 
 struct Core {
   // Returns what the new thread is to run instead. If the thread is not made, call the second.
-  ThreadStart (*thread_will_start)(ThreadStart start);
+  ThreadStart (*thread_will_start)(ThreadStart start, const pthread_attr_t* attributes);
   void (*thread_did_not_start)(ThreadStart wrapped);
 
   // These three are safe in a signal handler and after vfork.
@@ -35,6 +35,8 @@ struct Core {
   // are gone until `resume`.
   bool (*pause)();
   void (*resume)();
+  // Whether the calling thread's capabilities are no longer those that our threads were made with.
+  bool (*has_changed_capabilities)();
 
   // Whether the profiler has this signal's handler, and the program's is only remembered.
   bool (*shares_signal)(int number);

@@ -1,12 +1,13 @@
 #include "preload/life.h"
 
+#include <linux/capability.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <optional>
 
 #include "base/log.h"
 #include "base/output_path.h"
@@ -20,12 +21,24 @@
 namespace hpcprof::life {
 namespace {
 
+// Those of one thread: its secure bits, then its capability sets.
+using Capabilities = std::array<uint32_t, 7>;
+
+Capabilities own_capabilities() {
+  const ErrnoKeeper keep;
+  Capabilities held = {static_cast<uint32_t>(prctl(PR_GET_SECUREBITS))};
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  syscall(SYS_capget, &header, &held[1]);
+  return held;
+}
+
 struct State {
   Host host;
   Options options;
   std::string directory;
   format::Process identity;
   std::string original_stderr;
+  Capabilities capabilities{};
   bool records = false;
   pid_t pid = getpid();
   std::atomic<Recorder*> recorder = nullptr;
@@ -36,6 +49,7 @@ struct State {
 State* state;
 
 void start_recording() {
+  state->capabilities = own_capabilities();
   format::Process process = state->identity;
   process.pid = static_cast<uint32_t>(state->pid);
   process.parent_pid = static_cast<uint32_t>(getppid());
@@ -157,6 +171,8 @@ bool pause() {
 }
 
 void resume() { forked_child_is_ready(); }
+
+bool has_changed_capabilities() { return own_capabilities() != state->capabilities; }
 
 void ending() {
   for (const Collector* collector : kCollectors) {

@@ -27,6 +27,7 @@ void exec_failed();
 void forked_child_is_ready();
 bool pause();
 void resume();
+bool has_changed_capabilities();
 
 // See Host::ending.
 void ending();

@@ -4,6 +4,7 @@
 
 #include "preload/life.h"
 #include "preload/registry.h"
+#include "stacks/memory.h"
 
 namespace hpcprof::threads {
 namespace {
@@ -13,6 +14,20 @@ constexpr int kMostSampledThreads = 4096;
 
 pthread_key_t end_key;
 std::atomic<int> live_threads;  // Of those that we saw start.
+
+struct NewThread {
+  ThreadStart start;
+  size_t stack_bytes;
+};
+
+size_t stack_bytes_in(const pthread_attr_t* attributes) {
+  pthread_attr_t standard;
+  pthread_attr_init(&standard);
+  size_t bytes = 0;
+  pthread_attr_getstacksize(attributes != nullptr ? attributes : &standard, &bytes);
+  pthread_attr_destroy(&standard);
+  return bytes;
+}
 
 struct ThisThread {
   bool is_counted, is_ending, has_ended;
@@ -37,14 +52,15 @@ void count_this_thread() {
 
 [[gnu::noinline]] ThreadStart enter_thread(void* held) {
   const ErrnoKeeper keep;
-  const std::unique_ptr<ThreadStart> start(static_cast<ThreadStart*>(held));
+  const std::unique_ptr<NewThread> thread(static_cast<NewThread*>(held));
+  stacks::set_own_stack_size(thread->stack_bytes);
   count_this_thread();
   if (live_threads <= kMostSampledThreads) {
     adopt();
   } else if (Recorder* recorder = life::recorder()) {
     recorder->count(LossKind::kThreadsWithoutTicks);
   }
-  return *start;
+  return thread->start;
 }
 
 // It ends in a tail call, and so leaves no frame of ours under the program's.
@@ -61,15 +77,15 @@ void begin() {
   count_this_thread();
 }
 
-ThreadStart will_start(ThreadStart start) {
+ThreadStart will_start(ThreadStart start, const pthread_attr_t* attributes) {
   if (live_threads == 0) return start;
   ++live_threads;
-  return {run_thread, new ThreadStart(start)};
+  return {run_thread, new NewThread{start, stack_bytes_in(attributes)}};
 }
 
 void did_not_start(ThreadStart wrapped) {
   if (wrapped.routine != run_thread) return;
-  delete static_cast<ThreadStart*>(wrapped.argument);
+  delete static_cast<NewThread*>(wrapped.argument);
   --live_threads;
 }
 

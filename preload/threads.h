@@ -10,7 +10,7 @@ namespace hpcprof::threads {
 void begin();
 
 // See Core in core_api.h.
-ThreadStart will_start(ThreadStart start);
+ThreadStart will_start(ThreadStart start, const pthread_attr_t* attributes);
 void did_not_start(ThreadStart wrapped);
 
 // The calling thread's log, made now if it has none. Null if it cannot have one.

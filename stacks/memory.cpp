@@ -22,9 +22,17 @@ AddressRange first_stack() {
   return {top - std::min<uint64_t>(limit.rlim_cur, uint64_t{1} << 36), top};
 }
 
+[[gnu::tls_model("initial-exec")]] constinit thread_local size_t own_stack_bytes = 0;
+
 }  // namespace
 
+void set_own_stack_size(size_t bytes) { own_stack_bytes = bytes; }
+
 AddressRange current_stack() {
+  if (own_stack_bytes != 0) {  // glibc keeps a thread's descriptor in its stack's top page.
+    const auto top = static_cast<uint64_t>(pthread_self());
+    return {top - own_stack_bytes + 4096, top};
+  }
   static const AddressRange first = first_stack();  // A limit raised later reserves nothing.
   if (first.holds(reinterpret_cast<uint64_t>(__builtin_frame_address(0)))) return first;
   pthread_attr_t attributes;

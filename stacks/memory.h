@@ -8,6 +8,9 @@
 
 namespace hpcprof::stacks {
 
+// For a new thread. It spares current_stack a call that would give the thread a malloc arena.
+void set_own_stack_size(size_t bytes);
+
 // The calling thread's stack. Not safe in a signal handler.
 AddressRange current_stack();
 

@@ -1,5 +1,6 @@
 #include "writer/drain.h"
 
+#include "base/heap.h"
 #include "writer/descriptors.h"
 
 namespace hpcprof {
@@ -36,6 +37,7 @@ void Drain::run() {
     const bool is_requested = ticket != recorder_.handled_;
     // After the final flush nothing more is written, or the process's end could tear it.
     if (state == format::State::kRunning || is_requested) pass(state, is_requested);
+    if (heap::is_exhausted()) give_up();
     if (is_requested) {
       recorder_.handled_ = ticket;
       futex_wake_all(recorder_.handled_);
@@ -48,7 +50,7 @@ void Drain::run() {
     }
     const uint64_t now = now_ns();
     const uint64_t due =
-        std::min(context_.window.next_change(now),
+        std::min(context_.window.next_change(now, recorder_.capture_requested_),
                  sent_bytes_ != 0 ? next_flush_ns_ : recorder_.start_ns_ + Recorder::kShortestLife);
     const bool is_over = state != format::State::kRunning;
     futex_wait(recorder_.wakeups_, wakeups, is_over ? kFlushPeriod : due - std::min(due, now));
@@ -84,6 +86,16 @@ void Drain::pass(format::State state, bool is_requested) {
     if (!thread.is_watched && !is_final && !thread.log->has_ended()) thread.log->watch_states();
     thread.is_watched = thread.is_watched || !is_final;
   }
+}
+
+void Drain::give_up() {
+  recorder_.stopping_ = true;
+  notify("memory", {"recording stopped early, because the process ran out of memory; the program "
+                    "runs on; raise ulimit -v",
+                    ""});
+  recorder_.keep_file();
+  flush(recorder_.state_);
+  send();
 }
 
 void Drain::read_messages() {

@@ -46,6 +46,7 @@ class Drain {
   };
 
   void pass(format::State state, bool is_requested);
+  void give_up();
   void read_messages();
   void drain_threads();
   void drain_gpu(const std::vector<GpuBatch>& batches);

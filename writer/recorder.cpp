@@ -61,7 +61,7 @@ bool Recorder::stop() {
 }
 
 ThreadLog* Recorder::attach(void (*prepare)(ThreadLog&)) {
-  auto* log = new ThreadLog(*this, ticks_, ++thread_count_);
+  auto* log = stopping_ ? nullptr : new ThreadLog(*this, ticks_, ++thread_count_);
   if (log == nullptr) return nullptr;
   prepare(*log);
   post([log](Drain& drain) { drain.adopt(std::unique_ptr<ThreadLog>(log)); });
@@ -96,7 +96,8 @@ Recorder::NamedSite Recorder::named_site(Source source, format::SiteKind kind,
   if (const auto known = named_sites_.find(key()); known != named_sites_.end()) {
     return {known->second, false};
   }
-  const bool merged = named_sites_.size() >= kMostNames || name_bytes_ >= kMostNameBytes;
+  const bool merged =
+      named_sites_.size() >= kMostNames || name_bytes_ >= kMostNameBytes || stopping_;
   if (merged) {
     name = "[other]";
     domain = {};
@@ -168,6 +169,7 @@ void Recorder::wake() {
 }
 
 void Recorder::post(std::function<void(Drain&)> action) {
+  if (stopping_) return;
   auto* message = new Message{std::move(action), inbox_.load()};
   while (!inbox_.compare_exchange_weak(message->next, message)) {
   }

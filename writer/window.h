@@ -44,8 +44,9 @@ class Window {
     if (duration_ns_ != 0) latest_ns_ = std::min(latest_ns_, now_ns + duration_ns_);
   }
 
-  // When the clock alone will next change should_be_open.
-  uint64_t next_change(uint64_t now_ns) const {
+  // When it will next have to be toggled, if no request comes.
+  uint64_t next_change(uint64_t now_ns, bool requested) const {
+    if (should_be_open(now_ns, requested) != is_open()) return now_ns;
     return now_ns < earliest_ns_ ? earliest_ns_ : is_open() ? latest_ns_ : kNever;
   }
 

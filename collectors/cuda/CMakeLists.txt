@@ -13,6 +13,6 @@ hpcprof_in_process_library(hpcprof_cuda STATIC
   search.cpp
   tracer.cpp)
 target_include_directories(hpcprof_cuda SYSTEM PRIVATE ${HPCPROF_CUPTI_INCLUDE})
-set_source_files_properties(search.cpp PROPERTIES
-  COMPILE_DEFINITIONS HPCPROF_CUPTI_LIBRARY_DIR="${HPCPROF_CUPTI_LIBRARY_DIR}")
+target_compile_definitions(hpcprof_cuda PRIVATE
+  HPCPROF_CUPTI_LIBRARY_DIR="${HPCPROF_CUPTI_LIBRARY_DIR}")
 target_link_libraries(hpcprof_cuda PUBLIC hpcprof_writer)

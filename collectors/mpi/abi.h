@@ -12,15 +12,13 @@
 namespace hpcprof::mpi {
 
 // None of these is traced, so calling them does not come back to us.
-#define HPCPROF_MPI_QUERIES(X)                                                               \
-  X(Cartdim_get)                                                                             \
-  X(Comm_group)                                                                              \
-  X(Comm_rank)                                                                               \
-  X(Comm_remote_group)                                                                       \
-  X(Comm_test_inter)                                                                         \
-  X(Dist_graph_neighbors_count)                                                              \
-  X(Error_class) X(Get_library_version) X(Graph_neighbors_count) X(Group_free) X(Group_size) \
-      X(Group_translate_ranks) X(Query_thread) X(Topo_test) X(Type_size_x)
+// clang-format off
+#define HPCPROF_MPI_QUERIES(X)                                                                   \
+  X(Cartdim_get) X(Comm_group) X(Comm_rank) X(Comm_remote_group) X(Comm_test_inter)              \
+  X(Dist_graph_neighbors_count) X(Error_class) X(Get_library_version) X(Graph_neighbors_count)   \
+  X(Group_free) X(Group_size) X(Group_translate_ranks) X(Query_thread) X(Topo_test)              \
+  X(Type_size_x)
+// clang-format on
 
 struct Library {
 #define HPCPROF_DECLARE(name) decltype(&PMPI_##name) name = nullptr;

@@ -11,9 +11,10 @@ Awaited::Awaited(Call& call, int count, const MPI_Request* handles)
   const auto lock = lock_if_concurrent(requests.mutex);
   for (int i = 0; i < count_; ++i) {
     Request* request = requests.find(key_of(handles[i]));
-    // A handle that the library shares can be in the array twice.
+    // A handle that the library shares can be in the array twice, or in another thread's as well.
     if (request != nullptr && request->waiter != nullptr &&
-        std::find(awaited.begin(), awaited.begin() + i, request) != awaited.begin() + i) {
+        (request->waiter != &call.thread ||
+         std::find(awaited.begin(), awaited.begin() + i, request) != awaited.begin() + i)) {
       request = nullptr;
     }
     awaited[i] = request != nullptr && request->id != 0 ? request : nullptr;
@@ -91,6 +92,37 @@ int Awaited::end_some(int code, const int* count, const int* indices, const MPI_
   return end_failed(code);
 }
 
+Starting::Starting(Call& call, int count, const MPI_Request* handles)
+    : call_(call), handles_(handles) {
+  std::vector<Request*>& starting = call.thread.awaited;
+  starting.clear();
+  const auto lock = lock_if_concurrent(requests.mutex);
+  for (int i = 0; handles != nullptr && i < count; ++i) {
+    Request* request = requests.find(key_of(handles[i]));
+    starting.push_back(request != nullptr && request->is_persistent ? request : nullptr);
+    if (starting.back() != nullptr) starting.back()->waiter = &call.thread;
+  }
+}
+
+int Starting::end(int code) {
+  const auto lock = lock_if_concurrent(requests.mutex);
+  const MPI_Request* handle = handles_;
+  for (Request* request : call_.thread.awaited) {
+    const uint64_t key = key_of(*handle++);
+    if (request == nullptr) continue;
+    if (request->handle != key) {
+      const Operation operation = request->operation;  // Only sends move, so it has no `group`.
+      requests.release(*request);
+      request = &enter_request(call_, requests, key);
+      request->operation = operation;
+      request->is_persistent = true;
+    }
+    request->waiter = nullptr;
+    if (code == MPI_SUCCESS) start_request(call_, *request);
+  }
+  return code;
+}
+
 int Cancel::handle(Call& call, int (*next)(MPI_Request*), MPI_Request* request) {
   if (request != nullptr) {  // First, since a thread that waits for it may return before we do.
     const auto lock = lock_if_concurrent(requests.mutex);
@@ -104,6 +136,8 @@ int RequestFree::handle(Call& call, int (*next)(MPI_Request*), MPI_Request* requ
   if (request != nullptr) {
     const auto lock = lock_if_concurrent(requests.mutex);
     entry = requests.find(key_of(*request));
+    if (entry != nullptr && entry->waiter != nullptr && entry->waiter != &call.thread)
+      entry = nullptr;
     if (entry != nullptr) entry->waiter = &call.thread;
   }
   const int code = call.run(next, request);

@@ -107,19 +107,31 @@ struct RequestGetStatus {
   }
 };
 
+// The persistent requests that one call starts. They too are looked up before the call: Open MPI
+// gives a buffered send a new handle if its last message is still on its way.
+class Starting {
+ public:
+  Starting(Call& call, int count, const MPI_Request* handles);
+
+  // Takes the call's return code, and returns it.
+  int end(int code);
+
+ private:
+  Call& call_;
+  const MPI_Request* handles_;
+};
+
 struct Start {
   static int handle(Call& call, auto next, MPI_Request* request) {
-    const int code = call.run(next, request);
-    if (code == MPI_SUCCESS) start_request(call, *request);
-    return code;
+    Starting starting(call, 1, request);
+    return starting.end(call.run(next, request));
   }
 };
 
 struct Startall {
   static int handle(Call& call, auto next, int count, MPI_Request* handles) {
-    const int code = call.run(next, count, handles);
-    for (int i = 0; code == MPI_SUCCESS && i < count; ++i) start_request(call, handles[i]);
-    return code;
+    Starting starting(call, count, handles);
+    return starting.end(call.run(next, count, handles));
   }
 };
 

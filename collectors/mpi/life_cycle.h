@@ -31,11 +31,17 @@ struct Abort : Essential {
   static int handle(Call& call, auto next, MPI_Comm comm, int exit_code) {
     if (world.tracing) call.leave(call.enter(), false);
     call.log.commit();
-    world.host->ending();
-    call.log.recorder.finish(format::State::kAbort, exit_code);
+    when_nested(comm, exit_code);
     const int code = next(comm, exit_code);
     call.log.recorder.resume();
     return code;
+  }
+
+  // Error handlers and signal handlers abort from inside other calls.
+  static void when_nested(MPI_Comm /*comm*/, int exit_code) {
+    world.host->ending();
+    if (Recorder* recorder = world.host->recorder())
+      recorder->finish(format::State::kAbort, exit_code);
   }
 };
 

@@ -78,15 +78,12 @@ void track(Call& call, Mode mode, const Operation& operation, const GroupRef& gr
   if (operation.peer == format::kAny) entry.group = group;
 }
 
-void start_request(Call& call, MPI_Request handle) {
-  const auto lock = lock_if_concurrent(requests.mutex);
-  Request* request = requests.find(key_of(handle));
-  if (request == nullptr) return;
-  if (request->id != 0) record_end(call, *request, nullptr);  // Its last run ended in an error.
-  request->id = next_operation();
-  request->site = call.site;
-  request->is_cancelled = false;
-  record(call, request->operation, request->id, true);
+void start_request(Call& call, Request& request) {
+  if (request.id != 0) record_end(call, request, nullptr);  // Its last run ended in an error.
+  request.id = next_operation();
+  request.site = call.site;
+  request.is_cancelled = false;
+  record(call, request.operation, request.id, true);
 }
 
 void record_end(Call& call, const Request& request, const MPI_Status* status) {

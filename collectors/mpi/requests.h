@@ -91,7 +91,7 @@ void track(Call& call, Mode mode, const Operation& operation, const GroupRef& gr
 Request& enter_request(Call& call, RequestTable& table, uint64_t handle);
 
 // Begins a persistent request.
-void start_request(Call& call, MPI_Request handle);
+void start_request(Call& call, Request& request);
 
 // Records the end of an active request. `status` is null if it is not known.
 void record_end(Call& call, const Request& request, const MPI_Status* status);

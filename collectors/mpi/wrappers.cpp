@@ -88,8 +88,13 @@ Row row(const char* symbol, const char* name) {
   HPCPROF_ROW("MPI_", function, __VA_ARGS__) HPCPROF_ROW("PMPI_", function, __VA_ARGS__)
 #if MPI_VERSION >= 4
 #define MPI4 MPI3
+#define LARGE MPI3
+#elif OMPI_MAJOR_VERSION >= 5  // It calls itself MPI-3.1 for want of the large counts.
+#define MPI4 MPI3
+#define LARGE(...)
 #else
 #define MPI4(...)
+#define LARGE(...)
 #endif
 const Row kRows[] = {
 #include "collectors/mpi/functions.def"
@@ -112,10 +117,8 @@ void* hpcprof_mpi_wrap(const char* symbol, void* next, void* mpi_library, const 
   if (tracing) {
     host.adopt_thread()->recorder.notify(
         "mpi-version",
-        {std::string(symbol) +
-             " is not recorded, because hpcprof was built with an "
-             "MPI-" +
-             std::to_string(MPI_VERSION) + " header that lacks it; build hpcprof against this MPI",
+        {std::string(symbol) + " is not recorded, because hpcprof was built with an older mpi.h "
+                               "that lacks it; build hpcprof against this MPI",
          ""});
   }
   return next;

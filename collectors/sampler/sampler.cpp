@@ -26,6 +26,7 @@ std::string why_perf_failed(int error) {
     return "it needs a descriptor that the program cannot close, and close_range and unshare are "
            "both refused";
   }
+  if (error == EMFILE) return "no descriptor is free; raise ulimit -n";
   const std::string level(trim(read_small_file("/proc/sys/kernel/perf_event_paranoid")));
   if ((error == EACCES || error == EPERM) && parse_count(level) > 2U) {
     return "kernel.perf_event_paranoid is " + level + ", and an administrator can set it to 2";

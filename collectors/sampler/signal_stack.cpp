@@ -1,6 +1,9 @@
 #include "collectors/sampler/signal_stack.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
+
+#include <algorithm>
 
 namespace hpcprof::sampler {
 namespace {
@@ -9,7 +12,6 @@ constexpr size_t kGuardBytes = 4 << 10, kWorkBytes = 96 << 10;
 // A handler of the program's that asks for SA_ONSTACK, and has set no stack, lands here too.
 constexpr size_t kAlternateBytes = 256 << 10;
 constexpr size_t kTotalBytes = kGuardBytes + kWorkBytes + kAlternateBytes;
-constexpr stack_t kNoStack{nullptr, SS_DISABLE, 0};
 
 }  // namespace
 
@@ -28,26 +30,37 @@ SignalStack::~SignalStack() {
 void* SignalStack::work_top() const { return memory_ + kGuardBytes + kWorkBytes; }
 
 stack_t SignalStack::current() const {
-  stack_t stack = kNoStack;
+  stack_t stack{};
   hidden_.sigaltstack(nullptr, &stack);
   return stack;
 }
 
 void SignalStack::install() {
+  // Room for the program's handler and, on top of it, the kernel's frame for a tick.
+  const size_t enough = std::max<size_t>(16 << 10, 3 * getauxval(AT_MINSIGSTKSZ));
+  const stack_t theirs = current();
+  if (theirs.ss_sp == work_top() ||
+      ((theirs.ss_flags & SS_DISABLE) == 0 && theirs.ss_size >= enough))
+    return;
   const stack_t ours{work_top(), 0, kAlternateBytes};
-  if ((current().ss_flags & SS_DISABLE) != 0) hidden_.sigaltstack(&ours, nullptr);
+  if (hidden_.sigaltstack(&ours, nullptr) == 0) replaced_ = theirs;
 }
 
 void SignalStack::uninstall() {
   // If the thread is running on it, the memory has to stay.
-  if (current().ss_sp == work_top() && hidden_.sigaltstack(&kNoStack, nullptr) != 0) {
+  if (current().ss_sp == work_top() && hidden_.sigaltstack(&replaced_, nullptr) != 0) {
     memory_ = nullptr;
   }
 }
 
 int SignalStack::program_sigaltstack(const stack_t* wanted, stack_t* previous) {
+  const SignalsBlocked no_tick_meanwhile;
   if (hidden_.sigaltstack(wanted, previous) != 0) return -1;
-  if (previous != nullptr && previous->ss_sp == work_top()) *previous = kNoStack;
+  if (previous != nullptr && previous->ss_sp == work_top()) {
+    const int running_on_it = replaced_.ss_sp != nullptr ? previous->ss_flags & SS_ONSTACK : 0;
+    *previous = replaced_;
+    previous->ss_flags |= running_on_it;
+  }
   if (wanted != nullptr) install();
   return 0;
 }

@@ -2,8 +2,8 @@
 //
 //   guard page | work stack, for walking | alternate stack, where the kernel delivers the signal
 //
-// The program may put an alternate stack of its own in the place of ours. That can be small, so the
-// handler always moves on to the work stack.
+// The program may put an alternate stack of its own in the place of ours, so the handler always
+// moves on to the work stack. If the program's is too small even for delivery, ours stands in.
 #pragma once
 
 #include <csignal>
@@ -23,11 +23,11 @@ class SignalStack {
 
   // The calls below are for the thread itself.
 
-  // Does nothing if the thread already has an alternate stack.
+  // Does nothing if the thread already has an alternate stack that is large enough.
   void install();
   void uninstall();
 
-  // The program's sigaltstack, to which ours looks like none.
+  // The program's sigaltstack, to which ours looks like the one that it replaced.
   int program_sigaltstack(const stack_t* wanted, stack_t* previous);
 
  private:
@@ -35,6 +35,7 @@ class SignalStack {
 
   const HiddenFunctions& hidden_;
   char* memory_ = nullptr;
+  stack_t replaced_{nullptr, SS_DISABLE, 0};
 };
 
 }  // namespace hpcprof::sampler

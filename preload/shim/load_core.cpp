@@ -70,3 +70,6 @@ void complain(const char* before, const char* name, const char* after) {
 
 // AddressSanitizer ends a program in which it is not the first library, unless it is told this.
 HPCPROF_EXPORT const char* __asan_default_options() { return "verify_asan_link_order=0"; }
+
+// ThreadSanitizer sees our calls into libc, but not the atomics that order them.
+HPCPROF_EXPORT const char* __tsan_default_suppressions() { return "race:libhpcprof\n"; }

@@ -112,6 +112,7 @@ HPCPROF_BINDING_STUB(hpcprof_bind_and_jump, hpcprof_bind)
   HPCPROF_JUMP_STUB(symbol, hpcprof_slot_##symbol)
 #define MPI3(name, ...) HPCPROF_STUB(MPI_##name) HPCPROF_STUB(PMPI_##name)
 #define MPI4 MPI3
+#define LARGE MPI3
 #include "collectors/mpi/functions.def"
 
 }  // namespace hpcprof::shim

@@ -2,7 +2,6 @@
 
 #include <alloca.h>
 
-#include <cerrno>
 #include <cstdarg>
 
 #include "preload/shim/shim.h"
@@ -15,9 +14,9 @@ using hpcprof::shim::next;
 namespace {
 
 // `create` returns 0 on success.
-int create_thread(ThreadStart start, auto create) {
+int create_thread(ThreadStart start, const pthread_attr_t* attributes, auto create) {
   const Core* running = hpcprof::shim::started_core();
-  if (running != nullptr) start = running->thread_will_start(start);
+  if (running != nullptr) start = running->thread_will_start(start, attributes);
   const int error = create(start);
   if (running != nullptr && error != 0) running->thread_did_not_start(start);
   return error;
@@ -47,25 +46,11 @@ int with_listed_words(const char* first, va_list rest, auto run) {
   return run(words, rest);
 }
 
-// Entering some kinds of namespace needs a process with one thread, as containers' launchers have.
-int with_one_thread(auto function, auto... arguments) {
-  const int result = function(arguments...);
-  const int error = errno;
-  if (result == 0 || (error != EINVAL && error != EUSERS) || core() == nullptr ||
-      !core()->pause()) {
-    errno = error;
-    return result;
-  }
-  const int second_result = function(arguments...);
-  core()->resume();
-  return second_result;
-}
-
 }  // namespace
 
 HPCPROF_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                   void* (*routine)(void*), void* argument) noexcept {
-  return create_thread({routine, argument}, [&](ThreadStart start) {
+  return create_thread({routine, argument}, attributes, [&](ThreadStart start) {
     return next().pthread_create(thread, attributes, start.routine, start.argument);
   });
 }
@@ -73,7 +58,7 @@ HPCPROF_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attri
 HPCPROF_EXPORT int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
   using Plain = void (*)();
   const auto as_posix = reinterpret_cast<void* (*)(void*)>(reinterpret_cast<Plain>(routine));
-  return create_thread({as_posix, argument}, [&](ThreadStart start) {
+  return create_thread({as_posix, argument}, nullptr, [&](ThreadStart start) {
     return next().thrd_create(
         thread, reinterpret_cast<thrd_start_t>(reinterpret_cast<Plain>(start.routine)),
         start.argument);
@@ -168,10 +153,4 @@ HPCPROF_EXPORT int dlclose(void* library) noexcept {
   const int result = next().dlclose(library);
   if (core() != nullptr) core()->library_may_unload();
   return result;
-}
-
-HPCPROF_EXPORT int unshare(int flags) noexcept { return with_one_thread(next().unshare, flags); }
-
-HPCPROF_EXPORT int setns(int fd, int kind) noexcept {
-  return with_one_thread(next().setns, fd, kind);
 }

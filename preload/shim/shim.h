@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <grp.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>
@@ -16,18 +17,20 @@
 
 #define HPCPROF_EXPORT extern "C" [[gnu::visibility("default")]]
 
+// What ppoll becomes under _FORTIFY_SOURCE.
+HPCPROF_EXPORT int __ppoll_chk(pollfd* fds, nfds_t count, const timespec* timeout,
+                               const sigset_t* mask, size_t bytes);
+
 namespace hpcprof::shim {
 
-#define HPCPROF_HIDDEN_NAMES(X)                                                                 \
-  X(_exit)                                                                                      \
-  X(__sysv_signal)                                                                              \
-  X(daemon)                                                                                     \
-  X(dlclose)                                                                                    \
-  X(epoll_pwait)                                                                                \
-  X(execve)                                                                                     \
-  X(execveat) X(execvpe) X(fexecve) X(fork) X(ppoll) X(pselect) X(pthread_create) X(quick_exit) \
-      X(setns) X(sigaction) X(sigaltstack) X(signal) X(signalfd) X(sigsuspend) X(sigtimedwait)  \
-          X(thrd_create) X(unshare)
+// clang-format off
+#define HPCPROF_HIDDEN_NAMES(X)                                                                  \
+  X(daemon) X(dlclose) X(epoll_pwait) X(epoll_pwait2) X(execve) X(execveat) X(execvpe) X(_exit)  \
+  X(fexecve) X(fork) X(initgroups) X(ppoll) X(__ppoll_chk) X(pselect) X(pthread_create)          \
+  X(quick_exit) X(setegid) X(seteuid) X(setgid) X(setgroups) X(setns) X(setregid) X(setresgid)   \
+  X(setresuid) X(setreuid) X(setuid) X(sigaction) X(sigaltstack) X(signal) X(signalfd)           \
+  X(sigsuspend) X(sigtimedwait) X(__sysv_signal) X(thrd_create) X(unshare)
+// clang-format on
 
 // The definitions that come after ours.
 struct Next {

@@ -107,3 +107,15 @@ HPCPROF_EXPORT int epoll_pwait(int fd, epoll_event* events, int count, int timeo
   sigset_t copy;
   return next().epoll_pwait(fd, events, count, timeout, with_ticks_blocked(mask, copy));
 }
+
+HPCPROF_EXPORT int epoll_pwait2(int fd, epoll_event* events, int count, const timespec* timeout,
+                                const sigset_t* mask) {
+  sigset_t copy;
+  return next().epoll_pwait2(fd, events, count, timeout, with_ticks_blocked(mask, copy));
+}
+
+HPCPROF_EXPORT int __ppoll_chk(pollfd* fds, nfds_t count, const timespec* timeout,
+                               const sigset_t* mask, size_t bytes) {
+  sigset_t copy;
+  return next().__ppoll_chk(fds, count, timeout, with_ticks_blocked(mask, copy), bytes);
+}

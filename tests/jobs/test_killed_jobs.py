@@ -32,6 +32,13 @@ def test_mpi_abort_loses_nothing(mpi):
     assert found["MPI_Abort"] == (1, 0, 0)
 
 
+def test_nor_does_an_abort_from_an_error_handler(mpi):
+    run(RUN, *scenario("abort_from_handler", mpi=mpi), status=None)
+    assert calls("--ranks", 0)["MPI_Allreduce"] == (200, 800, 800)
+    assert row(table("health"), rank=0)["end"] == "abort"
+    row(table("open_calls"), rank=0, name="MPI_Send")
+
+
 def test_a_kill_loses_less_than_a_second():
     run(RUN, PROCESS, "crash", status=-signal.SIGKILL)
     assert table("health")[0]["end"] == "cut"

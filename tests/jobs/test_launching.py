@@ -105,6 +105,17 @@ def test_signals_reach_the_program(options):
     assert job.returncode == 9
 
 
+def test_a_signal_to_the_whole_group_arrives_once():
+    script = """if True:
+        import os, signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGRTMIN])
+        os.killpg(0, signal.SIGRTMIN)
+        print([signal.sigtimedwait([signal.SIGRTMIN], 0.3) is not None for _ in range(2)])
+    """
+    done = run("setsid", "-w", RUN, "--stats", "/usr/bin/python3", "-c", script)
+    assert done.stdout == "[True, False]\n"
+
+
 @pytest.mark.parametrize("words, status, message", [
     (["--treshold", "1ms", "true"], 2, "did you mean --threshold?"),
     (["--threshold", "10", "true"], 2, "a time with its unit"),

@@ -109,6 +109,20 @@ def test_threads_in_mpi_at_once(mpi):
     assert len(arrows(trace())) == total
 
 
+def test_threads_that_are_given_one_request_handle():
+    """UCX has a single handle for all sends that complete at once."""
+    ucx = "--bind-to none --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any".split()
+    run(RUN, *mpirun(1), *ucx, PROGRAMS / "mpi_scenarios.openmpi", "racing_sends",
+        UCX_TLS="self,sm")
+    assert calls()["MPI_Isend"] == (200_000, 800_000, 0)
+    assert calls()["MPI_Irecv"] == (200_000, 0, 800_000)
+
+
+def test_a_persistent_request_whose_handle_changes(mpi):
+    run(RUN, *scenario("restart_buffered", mpi=mpi))
+    assert messages() == {(0, 1): (10, 10 * 256 * 1024)}
+
+
 def test_bad_arguments_reach_the_program(mpi):
     run(RUN, *scenario("bad_arguments", mpi=mpi))
     assert calls()["MPI_Send"] == (2 * 4 + 3, 3 * 16, 0)

@@ -1,5 +1,6 @@
 """Threads, forks, execs and descriptors."""
 
+import os
 import re
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from pytest import approx
 
 from jobs import (LIBRARY, OUT, PROCESS, PROGRAMS, RUN, calls, limited, record_files, row, run,
-                  scenario, seconds_in, table)
+                  scenario, seconds_in, table, warnings)
 
 
 def test_the_program_sees_only_the_names_that_we_hide():
@@ -70,7 +71,7 @@ def test_twenty_thousand_short_threads():
     peak_kib = int(run(*limited("-n 256", RUN, PROCESS, "short_threads", 20000)).stdout)
     assert peak_kib < 20000 * 4  # Less than a page is kept for each.
     assert seconds_in("first_part") == approx(0.2, rel=0.25)
-    assert len(table("threads")) >= 1
+    assert len(table("threads")) == 20001
 
 
 @pytest.mark.parametrize("limits", ["-l 64", "-n 256"])
@@ -86,6 +87,22 @@ def test_threads_without_a_ticker_are_counted():
     assert 1001 - 64 <= int(count.replace(",", "")) <= 1001 - 32
 
 
+def test_threads_get_no_malloc_arena_from_us():
+    assert int(run(RUN, PROCESS, "idle_threads").stdout) < 64
+
+
+def test_a_program_that_uses_all_its_memory_runs_on():
+    (line,) = warnings(run(RUN, PROCESS, "use_all_memory"))
+    assert "ran out of memory" in line
+    assert table("health")[0]["end"] == "cut"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give up its rights")
+def test_a_process_can_drop_its_privileges():
+    done = run(RUN, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "id", "-u")
+    assert done.stdout == "65534\n"
+
+
 def test_a_process_can_enter_a_user_namespace():
     if run(PROCESS, "enter_namespace", status=None).returncode != 0:
         pytest.skip("this machine allows no user namespaces")
@@ -93,6 +110,7 @@ def test_a_process_can_enter_a_user_namespace():
     assert seconds_in("first_part") + seconds_in("second_part") == approx(0.35, rel=0.25)
 
 
-def test_a_program_built_with_address_sanitizer():
-    run(RUN, PROGRAMS / "sanitized_program", "workers")
-    assert seconds_in("first_part") == approx(0.2, rel=0.25)
+@pytest.mark.parametrize("kind", ["address", "thread"])
+def test_a_program_built_with_a_sanitizer(kind):
+    run("setarch", "-R", RUN, PROGRAMS / f"sanitized_{kind}", "two_parts")
+    assert row(table("health"), end="exit")["samples"] > 0

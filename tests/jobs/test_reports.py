@@ -6,8 +6,8 @@ import json
 import shutil
 from pathlib import Path
 
-from jobs import (OUT, PROCESS, PROGRAMS, REPORT, RUN, calls, record_files, run, scenario,
-                  seconds_in, table, trace)
+from jobs import (OUT, PROCESS, PROGRAMS, REPORT, RUN, calls, mpirun, record_files, row, run,
+                  scenario, seconds_in, table, trace)
 
 
 def test_a_copy_reports_without_the_binary():
@@ -51,3 +51,14 @@ def test_names_stay_text():
     assert "'" + name in [function["module"] for function in rows]
     assert "\x1b" not in run(REPORT).stdout + run(REPORT, "--dump").stdout
     assert "first_part" in json.dumps([event.get("name") for event in trace()])
+
+
+def test_discarded_code_lends_no_line_to_real_code():
+    unused = "".join(f"  sink = {n};\n" for n in range(1500))
+    Path("app.c").write_text("#include <mpi.h>\nvolatile int sink;\n"
+                             f"void unused(void) {{\n{unused}}}\n"
+                             "int main(void) { MPI_Init(0, 0); MPI_Finalize(); }\n")
+    run("mpicc.openmpi", "-g", "-O1", "-ffunction-sections", "-Wl,--gc-sections", "app.c")
+    run(RUN, *mpirun(1), "./a.out")
+    site = row(table("mpi_sites"), name="MPI_Init", function="main")
+    assert site["location"] is None or site["location"].endswith("app.c:1505")

@@ -66,9 +66,11 @@ def test_the_programs_own_handlers_work(sampler):
     assert table("health")[0]["complete_stacks"] >= 0.98
 
 
-def test_the_programs_own_signal_stack_is_spared():
-    run(SIGNALS, "own_signal_stack")
-    run(RUN, "-F", 1000, SIGNALS, "own_signal_stack")
+@pytest.mark.parametrize("size", [2048, 16384])
+def test_the_programs_own_signal_stack_is_spared(size):
+    if run(SIGNALS, "own_signal_stack", size, status=None).returncode != 0:
+        pytest.skip("the kernel refuses so small a stack on this processor")
+    run(RUN, "-F", 1000, SIGNALS, "own_signal_stack", size)
     assert seconds_in("work") == approx(0.3, rel=0.2)
 
 

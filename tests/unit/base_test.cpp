@@ -1,6 +1,10 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <thread>
+
+#include "base/hash.h"
+#include "base/heap.h"
 #include "base/launch.h"
 #include "base/options.h"
 #include "base/output_path.h"
@@ -67,6 +71,32 @@ TEST(OutputPattern, OnlyTheProcessIdIsFixedEarly) {
   EXPECT_EQ(anchored, "/" + pid + "/%h/%q{HPCPROF_TEST_WORD}/%%");
   EXPECT_EQ(expand_output_pattern(anchored), "/" + pid + "/" + host_name() + "/50%h/%");
   EXPECT_FALSE(is_valid_output_pattern("%q{open"));
+}
+
+// Blocks of every class go round several threads, and no two may ever overlap.
+TEST(Heap, BlocksKeepTheirContents) {
+  const auto churn = [](char mark) {
+    for (uint64_t round = 0; round < 3000; ++round) {
+      const size_t size = hash_combine(round, 0) % (size_t{2} << round % 17);
+      auto* memory = static_cast<char*>(heap::allocate(size));
+      ASSERT_TRUE(reinterpret_cast<uint64_t>(memory) % 16 == 0 &&
+                  heap::capacity_of(memory) >= size);
+      std::fill_n(memory, size, mark);
+      std::this_thread::yield();
+      EXPECT_EQ(std::string_view(memory, size), std::string(size, mark));
+      heap::release(memory);
+    }
+  };
+  const std::jthread threads[] = {std::jthread(churn, 'a'), std::jthread(churn, 'b'),
+                                  std::jthread(churn, 'c')};
+}
+
+TEST(Heap, WiderAlignments) {
+  for (const size_t alignment : {8, 64, 4096}) {
+    void* memory = heap::allocate_aligned(100, alignment);
+    EXPECT_EQ(reinterpret_cast<uint64_t>(memory) % alignment, 0);
+    heap::release(memory);
+  }
 }
 
 TEST(Launch, SlurmsStepsAreApartAndItsBatchScriptIsNoRank) {

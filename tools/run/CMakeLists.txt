@@ -7,3 +7,4 @@ hpcprof_tool(hpcprof-run
   reference.cpp
   supervise.cpp)
 target_link_libraries(hpcprof-run PRIVATE hpcprof_base CLI11::CLI11)
+target_compile_options(hpcprof-run PRIVATE -O0)  # CLI11 compiles slowly, and nothing here is hot.

@@ -29,7 +29,8 @@ Parsed parse(const std::vector<std::string>& words) {
   for (const OptionSpec& option : option_table()) {
     std::string names = "--" + std::string(option.name);
     if (option.letter != 0) names += {',', '-', option.letter};
-    flags.push_back(option.value_name.empty() ? app.add_flag(names) : app.add_option(names));
+    flags.push_back(option.value_name.empty() ? app.add_flag(names)
+                                              : app.add_option(names)->type_name("value"));
   }
   app.add_flag("-h,--help", parsed.help);
   app.add_flag("--version", parsed.version);
@@ -64,6 +65,12 @@ std::string unknown_option(const std::string& word) {
   for (const OptionSpec& option : option_table()) names.push_back(option.name);
   const std::string flag = word.substr(0, word.find('='));
   const std::string bare = lower(flag.substr(std::min(flag.find_first_not_of('-'), flag.size())));
+  constexpr std::string_view kCounterOptions[] = {
+      "roofline",           "events",       "metrics",     "kernel-name",
+      "launch-skip",        "launch-count", "section",     "pc-sampling",
+      "gpu-metrics-device", "list-events",  "list-metrics"};
+  if (std::ranges::count(kCounterOptions, bare) != 0)
+    return flag + " is not in this version, which collects no hardware counters; leave it out";
   const std::string guess =
       bare.size() < 2 ? "" : "did you mean --" + std::string(nearest(bare, names)) + "? ";
   return "there is no option " + flag + "; " + guess + "hpcprof-run --help lists them";

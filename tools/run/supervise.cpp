@@ -2,17 +2,69 @@
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "tools/run/program.h"
 
 namespace hpcprof::run {
+namespace {
+
+sigset_t set_of(int number) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  return only;
+}
+
+// A second child, which does nothing but receive signals. One that reached it was sent to the whole
+// process group or job, and so has reached the program without our help.
+class Witness {
+ public:
+  Witness() {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) return;
+    pid_ = fork();
+    socket_ = ends[pid_ == 0 ? 0 : 1];
+    close(ends[pid_ == 0 ? 1 : 0]);
+    if (pid_ == 0) answer();
+  }
+  Witness(const Witness&) = delete;
+  ~Witness() {
+    close(socket_);
+    if (pid_ > 0) waitpid(pid_, nullptr, 0);
+  }
+
+  bool also_got(int number) const {
+    bool got = false;
+    return send(socket_, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
+           read(socket_, &got, sizeof got) > 0 && got;
+  }
+
+ private:
+  // It waits a moment, since a job's processes are signalled in turn.
+  [[noreturn]] void answer() const {
+    const timespec grace = to_timespec(20 * kMillisecond);
+    for (int number = 0; read(socket_, &number, sizeof number) > 0;) {
+      const sigset_t only = set_of(number);
+      const bool got = sigtimedwait(&only, nullptr, &grace) == number;
+      send(socket_, &got, sizeof got, MSG_NOSIGNAL);
+    }
+    _exit(0);
+  }
+
+  pid_t pid_ = -1;
+  int socket_ = -1;
+};
+
+}  // namespace
 
 int supervise(const std::vector<std::string>& words) {
   sigset_t awaited;
@@ -22,6 +74,7 @@ int supervise(const std::vector<std::string>& words) {
   sigprocmask(SIG_BLOCK, &awaited, &original);
   const auto original_sigchld = signal(SIGCHLD, SIG_DFL);  // If ignored, there is no status.
 
+  const Witness witness;
   const pid_t child = fork();
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);  // The one signal that cannot be passed on.
@@ -35,12 +88,8 @@ int supervise(const std::vector<std::string>& words) {
   }
   int status = 0;
   while (waitpid(child, &status, WNOHANG) != child) {
-    siginfo_t info{};
-    const int number = sigwaitinfo(&awaited, &info);
-    // What the terminal sends has reached the program already.
-    if (number > 0 && number != SIGCHLD && info.si_code <= 0 && info.si_pid != child) {
-      kill(child, number);
-    }
+    const int number = sigwaitinfo(&awaited, nullptr);
+    if (number > 0 && number != SIGCHLD && !witness.also_got(number)) kill(child, number);
   }
   return status;
 }
@@ -50,9 +99,7 @@ void end_like(int wait_status) {
   const int number = WTERMSIG(wait_status);
   const rlimit no_core{0, 0};  // It would replace the program's.
   setrlimit(RLIMIT_CORE, &no_core);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, number);
+  const sigset_t only = set_of(number);
   signal(number, SIG_DFL);
   sigprocmask(SIG_UNBLOCK, &only, nullptr);
   raise(number);

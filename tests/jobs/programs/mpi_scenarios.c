@@ -71,6 +71,48 @@ static void abort_at_once(const char* unused) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+static void abort_on_error(MPI_Comm* comm, int* code, ...) { MPI_Abort(*comm, 9); }
+
+static void abort_from_handler(const char* unused) {
+  start(MPI_THREAD_SINGLE);
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(abort_on_error, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  reduce(200);
+  if (rank == 0) MPI_Send(&rank, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+// Each start finds the last message still on its way.
+static void restart_buffered(const char* unused) {
+  static char buffer[4 << 20], data[256 << 10];
+  start(MPI_THREAD_SINGLE);
+  MPI_Request request;
+  MPI_Buffer_attach(buffer, sizeof buffer);
+  MPI_Bsend_init(data, sizeof data, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
+  for (int i = 0; rank == 0 && i < 10; ++i) {
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  for (int i = 0; rank == 1 && i < 10; ++i) {
+    MPI_Recv(data, sizeof data, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Request_free(&request);
+  MPI_Finalize();
+}
+
+static void* send_to_self(void* tag) {
+  for (int i = 0, in = 0; i < 50000; ++i) {
+    MPI_Request requests[2];
+    MPI_Irecv(&in, 1, MPI_INT, 0, *(int*)tag, MPI_COMM_SELF, &requests[0]);
+    MPI_Isend(&i, 1, MPI_INT, 0, *(int*)tag, MPI_COMM_SELF, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  }
+  return NULL;
+}
+
 static void poll_in_vain(const char* times) {
   start(MPI_THREAD_SINGLE);
   int flag = 0;
@@ -83,14 +125,17 @@ static void* pass_with_own_tag(void* tag) {
   return NULL;
 }
 
-static void four_threads(const char* unused) {
+static void run_four_threads(void* (*body)(void*)) {
   start(MPI_THREAD_MULTIPLE);
   pthread_t threads[4];
   int tags[] = {0, 1, 2, 3};
-  for (int i = 0; i < 4; ++i) pthread_create(&threads[i], NULL, pass_with_own_tag, &tags[i]);
+  for (int i = 0; i < 4; ++i) pthread_create(&threads[i], NULL, body, &tags[i]);
   for (int i = 0; i < 4; ++i) pthread_join(threads[i], NULL);
   MPI_Finalize();
 }
+
+static void four_threads(const char* unused) { run_four_threads(pass_with_own_tag); }
+static void racing_sends(const char* unused) { run_four_threads(send_to_self); }
 
 static int class_of(int code) {
   int error_class = 0;
@@ -196,4 +241,5 @@ static void spawn(const char* program) {
 
 RUN_ONE_OF(SCENARIO(ring), SCENARIO(deadlock), SCENARIO(abort_at_once), SCENARIO(poll_in_vain),
            SCENARIO(four_threads), SCENARIO(bad_arguments), SCENARIO(steered),
-           SCENARIO(one_slow_round), SCENARIO(forks), SCENARIO(send_then_wait), SCENARIO(spawn))
+           SCENARIO(one_slow_round), SCENARIO(forks), SCENARIO(send_then_wait), SCENARIO(spawn),
+           SCENARIO(abort_from_handler), SCENARIO(restart_buffered), SCENARIO(racing_sends))

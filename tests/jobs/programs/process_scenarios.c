@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <unistd.h>
@@ -72,14 +73,22 @@ static void* meet_twice(void* unused) {
   return unused;
 }
 
+static long status_kib(const char* label) {
+  char line[128];
+  long kib = 0;
+  FILE* status = fopen("/proc/self/status", "r");
+  while (fgets(line, sizeof line, status)) {
+    if (strncmp(line, label, strlen(label)) == 0) kib = atol(line + strlen(label));
+  }
+  fclose(status);
+  return kib;
+}
+
 // Prints the peak of resident memory in KiB.
 static void finish_with_room(void) {
   CHECK(open("/dev/null", O_RDONLY) == 3);
   first_part(0.2);
-  char line[128];
-  for (FILE* status = fopen("/proc/self/status", "r"); fgets(line, sizeof line, status);) {
-    if (strncmp(line, "VmHWM:", 6) == 0) printf("%ld\n", atol(line + 6));
-  }
+  printf("%ld\n", status_kib("VmHWM:"));
 }
 
 static void short_threads(const char* count) {
@@ -100,6 +109,27 @@ static void live_threads(const char* unused) {
   finish_with_room();
   pthread_barrier_wait(&everyone);
   for (int i = 0; i < 1000; ++i) pthread_join(threads[i], NULL);
+}
+
+// Prints how many MiB of address space 12 threads with small stacks take.
+static void idle_threads(const char* unused) {
+  pthread_t threads[12];
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 256 << 10);
+  pthread_barrier_init(&everyone, NULL, 13);
+  nap(0.5);
+  const long before = status_kib("VmSize:");
+  for (int i = 0; i < 12; ++i) CHECK(pthread_create(&threads[i], &small, meet_twice, NULL) == 0);
+  pthread_barrier_wait(&everyone);
+  printf("%ld\n", (status_kib("VmSize:") - before) / 1024);
+  pthread_barrier_wait(&everyone);
+}
+
+static void use_all_memory(const char* unused) {
+  const struct rlimit none = {0, 0};
+  CHECK(setrlimit(RLIMIT_AS, &none) == 0);
+  first_part(0.7);
 }
 
 // Every descriptor number up to 40 then leads to a file "own.N", which gets one word.
@@ -195,4 +225,4 @@ RUN_ONE_OF(SCENARIO(two_parts), SCENARIO(three_states), SCENARIO(by_the_clock), 
            SCENARIO(reuse_descriptors), SCENARIO(without_standard_descriptors), SCENARIO(wander),
            SCENARIO(fail_then_exec), SCENARIO(exit_from_handler), SCENARIO(crash),
            SCENARIO(fork_when_large), SCENARIO(plugins), SCENARIO(enter_namespace),
-           SCENARIO(recurse))
+           SCENARIO(recurse), SCENARIO(idle_threads), SCENARIO(use_all_memory))

@@ -61,10 +61,10 @@ static void own_handlers(const char* unused) {
   CHECK(urgent_count == 110 && sigaction(SIGURG, NULL, &old) == 0 && old.sa_handler == SIG_DFL);
 }
 
-// The program's stack has room for the kernel's frame and little else.
-static void own_signal_stack(const char* unused) {
+// The program's stack may be too small even for the kernel's frame.
+static void own_signal_stack(const char* bytes) {
   static char memory[64 << 10];
-  const size_t size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 1024;
+  const size_t size = (size_t)atol(bytes);
   stack_t mine = {memory + sizeof memory - size, 0, size}, old;
   CHECK(sigaltstack(&mine, &old) == 0 && old.ss_flags == SS_DISABLE);
   work(0.2);
@@ -88,6 +88,7 @@ static void* block_everything(void* unused) {
   struct pollfd signals = {signalfd(-1, &all, 0), POLLIN, 0};
   CHECK(poll(&signals, 1, 1) == 0);
   CHECK(ppoll(NULL, 0, &brief, &none) == 0);
+  CHECK(epoll_pwait2(epoll_create1(0), &(struct epoll_event){0}, 1, &brief, &none) == 0);
   int number = 0;
   pthread_kill(pthread_self(), SIGRTMIN);
   CHECK(sigwait(&all, &number) == 0 && number == SIGRTMIN);
