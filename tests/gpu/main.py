@@ -24,8 +24,8 @@ NO_GPU = 77
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/gpu/run", description=__doc__)
     parser.add_argument("--build", type=Path, metavar="DIR",
-                        help="a build tree or a packed one; by default build, or build-packed where "
-                             "only that exists")
+                        help="a build tree or a packed one; by default build, or build-packed "
+                             "where only that exists")
     parser.add_argument("--no-build", action="store_true", help="use the build tree as it is")
     parser.add_argument("--pack", type=Path, nargs="?", const=CARRIED, metavar="DIR",
                         help="check nothing, and copy all that another machine needs to DIR "

@@ -171,7 +171,7 @@ def test_a_graph_launch_stands_for_all_its_nodes():
     record("graph")
     assert counts("kernels") == {"spin_node": 30}
     assert joins(timeline()) == {("cudaGraphLaunch", "spin_node"): 30,
-                              ("cudaGraphLaunch", "[CUDA memcpy Device-to-Host]"): 10}
+                                 ("cudaGraphLaunch", "[CUDA memcpy Device-to-Host]"): 10}
     assert row(table("ranges"), name="replay")["gpu_ns"] == about(150 * US + 64, 10)
     assert {kernel["graph"] for kernel in records("kernel")} == {"1"}
 
