@@ -55,18 +55,18 @@ void find_symbols(Elf* elf, const Resolutions& wanted, std::map<uint64_t, Symbol
 std::vector<uint64_t> unwind_starts(Elf* elf) {
   constexpr unsigned char kLayout[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                                        DW_EH_PE_datarel | DW_EH_PE_sdata4};
-  constexpr size_t kHeaderBytes = 12, kEntryBytes = 8;
+  constexpr size_t kTableHeaderBytes = 12, kEntryBytes = 8;
   std::vector<uint64_t> starts;
   GElf_Phdr segment;
   for (int i = 0; gelf_getphdr(elf, i, &segment) != nullptr; ++i) {
-    if (segment.p_type != PT_GNU_EH_FRAME || segment.p_filesz < kHeaderBytes) continue;
+    if (segment.p_type != PT_GNU_EH_FRAME || segment.p_filesz < kTableHeaderBytes) continue;
     const Elf_Data* const data = elf_getdata_rawchunk(elf, static_cast<int64_t>(segment.p_offset),
                                                       segment.p_filesz, ELF_T_BYTE);
     if (data == nullptr || std::memcmp(data->d_buf, kLayout, sizeof kLayout) != 0) continue;
     const char* const bytes = static_cast<const char*>(data->d_buf);
     uint32_t count = 0;
-    std::memcpy(&count, bytes + kHeaderBytes - sizeof count, sizeof count);
-    for (size_t at = kHeaderBytes; count > 0 && at + kEntryBytes <= data->d_size;
+    std::memcpy(&count, bytes + kTableHeaderBytes - sizeof count, sizeof count);
+    for (size_t at = kTableHeaderBytes; count > 0 && at + kEntryBytes <= data->d_size;
          at += kEntryBytes, --count) {
       int32_t distance = 0;
       std::memcpy(&distance, bytes + at, sizeof distance);
