@@ -15,7 +15,8 @@ pytestmark = pytest.mark.skipif(not NVTX.exists(), reason="built without NVTX's 
 
 
 def counts():
-    return {(r["domain"] or "", r["name"]): r["calls"] for r in table("ranges") if r["name"] != EARLY}
+    return {(r["domain"] or "", r["name"]): r["calls"]
+            for r in table("ranges") if r["name"] != EARLY}
 
 
 def test_nested_ranges_and_marks():
