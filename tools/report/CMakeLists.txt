@@ -76,3 +76,5 @@ target_link_libraries(hpcprof_report_options PRIVATE hpcprof_report CLI11::CLI11
 
 hpcprof_tool(hpcprof-report main.cpp)
 target_link_libraries(hpcprof-report PRIVATE hpcprof_report hpcprof_report_options)
+# GCC takes an empty std::optional for uninitialised. clang-tidy's analyzer finds the real cases.
+target_compile_options(hpcprof_report PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
