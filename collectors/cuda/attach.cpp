@@ -148,8 +148,7 @@ class Setup {
       if (!check("cuptiEnableDomain", cupti_.enable_domain(1, subscriber_, domain))) return false;
     }
     for (const CUpti_CallbackId id :
-         {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-          CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+         {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
       if (!check("cuptiEnableCallback",
                  cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id))) {
         return false;
@@ -208,7 +207,7 @@ std::string attach(const Host& host, Recorder& recorder) {
   }
   recorder.keep_file();
   is_attached = true;
-  // Registered after the handlers of the driver and of CUPTI, it runs while both still work.
+  // Registered after CUPTI's own handler, it runs while CUPTI still works.
   std::atexit(finish_tracing);
   return "";
 }

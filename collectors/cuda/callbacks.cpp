@@ -1,7 +1,9 @@
 #include "collectors/cuda/callbacks.h"
 
 #include <algorithm>
+#include <cstdlib>
 
+#include "collectors/cuda/attach.h"
 #include "collectors/cuda/tracer.h"
 #include "stacks/own_stack.h"
 
@@ -152,9 +154,10 @@ void ask_for_migrations(Tracer& tracer) {
 }
 
 void on_resource(Tracer& tracer, CUpti_CallbackId id, const CUpti_ResourceData* resource) {
-  if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
-    ask_for_migrations(tracer);
-  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    // Again, in case the driver registered its own exit handler after our first.
+    static std::atomic<bool> is_registered;
+    if (!is_registered.exchange(true)) std::atexit(finish_tracing);
     ask_for_migrations(tracer);
     tracer.add_context(resource->context);
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {

@@ -2,12 +2,14 @@
 
 #include <dlfcn.h>
 
+#include "base/text.h"
 #include "collectors/cuda/search.h"
 
 namespace hpcprof::cuda {
 namespace {
 
-constexpr uint32_t kOldestVersion = 19;  // CUDA 12.0. From 13.0 on the numbers are like 130000.
+// CUDA 12.0 and 12.1 give the same number as 11.8. From 13.0 on the numbers are like 130000.
+constexpr uint32_t kOldestVersion = 18;
 constexpr uint32_t kFirstUnknownVersion = (kNewestMajor + 1) * 10000;
 
 template <class Function>
@@ -67,10 +69,11 @@ std::string Cupti::load(const std::string& given, const Driver& driver) {
   path = opened.path;
   const char* missing = bind_all(opened.handle, *this);
   const std::string cure = "; name the CUPTI of CUDA 12 or 13 with --cupti";
-  if (get_version != nullptr && get_version(&version) == CUPTI_SUCCESS &&
-      (version < kOldestVersion || version >= kFirstUnknownVersion)) {
-    return path + " is too " + (version < kOldestVersion ? "old" : "new") + " (version " +
-           std::to_string(version) + ")" + cure;
+  const bool is_known = get_version != nullptr && get_version(&version) == CUPTI_SUCCESS;
+  const bool is_old = version < kOldestVersion || file_name(path).starts_with("libcupti.so.11");
+  if (is_known && (is_old || version >= kFirstUnknownVersion)) {
+    return path + " is too " + (is_old ? "old" : "new") + " (version " + std::to_string(version) +
+           ")" + cure;
   }
   return missing != nullptr ? path + " has no " + missing + cure : "";
 }

@@ -1,6 +1,7 @@
 #include "collectors/cuda/search.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <link.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -41,9 +42,28 @@ OpenedCupti open_file(const std::string& path) {
   return {handle, map->l_name, ""};
 }
 
+// A later `import torch` is given whichever CUPTI we load, and may need one as new as its wheel's.
+void add_python_wheels(std::vector<std::string>& directories) {
+  const std::string program = read_link("/proc/self/exe");
+  if (!file_name(program).starts_with("python")) return;
+  const std::string prefix = directory_of(program) + "..";
+  for (const char* root :
+       {get_variable("VIRTUAL_ENV"), get_variable("CONDA_PREFIX"), prefix.c_str()}) {
+    if (root == nullptr) continue;
+    const std::string pattern =
+        std::string(root) + "/lib/python3*/site-packages/nvidia/{cu13,cuda_cupti}/lib/";
+    glob_t found{};
+    if (glob(pattern.c_str(), GLOB_BRACE | GLOB_MARK, nullptr, &found) == 0) {
+      directories.insert(directories.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    }
+    globfree(&found);
+  }
+}
+
 // Each ends in a slash, but for the last, which leaves the search to the loader.
 std::vector<std::string> usual_directories() {
   std::vector<std::string> directories;
+  add_python_wheels(directories);
   if (const std::string runtime = loaded_library("libcudart"); !runtime.empty()) {
     for (const char* step :
          {"", "../extras/CUPTI/lib64/", "../../../extras/CUPTI/lib64/", "../../cuda_cupti/lib/"}) {

@@ -21,6 +21,7 @@ namespace hpcprof::mpi {
 // clang-format on
 
 struct Library {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declarator.
 #define HPCPROF_DECLARE(name) decltype(&PMPI_##name) name = nullptr;
   HPCPROF_MPI_QUERIES(HPCPROF_DECLARE)
 #undef HPCPROF_DECLARE

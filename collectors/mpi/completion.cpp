@@ -17,8 +17,9 @@ Awaited::Awaited(Call& call, int count, const MPI_Request* handles)
          std::find(awaited.begin(), awaited.begin() + i, request) != awaited.begin() + i)) {
       request = nullptr;
     }
-    awaited[i] = request != nullptr && request->id != 0 ? request : nullptr;
-    if (awaited[i] == nullptr) continue;
+    if (request != nullptr && request->id == 0) request = nullptr;
+    awaited[i] = request;
+    if (request == nullptr) continue;
     request->waiter = &call.thread;
     const Operation& operation = request->operation;
     if (open_++ == 0) call.log.open_call.set_comm(operation.comm);

@@ -34,6 +34,7 @@ namespace hpcprof::shim {
 
 // The definitions that come after ours.
 struct Next {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declarator.
 #define HPCPROF_DECLARE(name) decltype(&::name) name;
   HPCPROF_HIDDEN_NAMES(HPCPROF_DECLARE)
 #undef HPCPROF_DECLARE

@@ -42,13 +42,14 @@ target_link_options(double_runtime PRIVATE
 
 add_library(double_cupti OBJECT buffers.cpp library.cpp records.cpp)
 # 13.0 lies beside the runtime, where the profiler's search finds it.
-foreach(release "18;11.8/libcupti.so.11.8" "19;12.0/libcupti.so.12" "24;12.6/libcupti.so.12"
+foreach(release "18;11.8/libcupti.so.11.8" "18;12.0/libcupti.so.12" "24;12.6/libcupti.so.12"
                 "130001;libcupti.so.13" "130101;13.1/libcupti.so.13")
   list(GET release 0 number)
   list(GET release 1 file)
-  double_library(double_cupti_${number} ${file} release.cpp)
-  target_compile_definitions(double_cupti_${number} PRIVATE RELEASE=${number})
-  target_link_libraries(double_cupti_${number} PRIVATE double_cupti double_driver)
+  string(MAKE_C_IDENTIFIER ${file} name)
+  double_library(double_${name} ${file} release.cpp)
+  target_compile_definitions(double_${name} PRIVATE RELEASE=${number})
+  target_link_libraries(double_${name} PRIVATE double_cupti double_driver)
 endforeach()
 
 hpcprof_program(cuda_scenarios scenarios.c)

@@ -348,6 +348,15 @@ def test_another_subscriber_came_first(library, name):
     assert table("kernels") == []
 
 
+def test_python_gets_the_cupti_of_its_environment():
+    wheel = Path("venv/lib/python3.11/site-packages/nvidia/cuda_cupti/lib").resolve()
+    wheel.mkdir(parents=True)
+    shutil.copy(DOUBLE / "12.6/libcupti.so.12", wheel)
+    script = f"import ctypes; ctypes.CDLL('{DOUBLE}/libcuda.so.1').cuInit(0)"
+    run(RUN, "/usr/bin/python3", "-c", script, VIRTUAL_ENV=wheel.parents[5])
+    assert str(wheel) in records("gpu_tracer")[0]["library"]
+
+
 def test_another_profiler_takes_the_records():
     (line,) = record("other_profiler_later", NEWEST)
     assert "took over CUPTI's records" in line
