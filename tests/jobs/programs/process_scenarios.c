@@ -199,7 +199,8 @@ static void plugins(const char* directory) {
   for (int i = 0; i < 4; ++i) {
     CHECK(chdir(directory) == 0);
     void* plugin = dlopen(names[i % 2], RTLD_NOW);
-    CHECK(plugin != NULL && chdir("/") == 0);
+    if (plugin == NULL) abort();
+    CHECK(chdir("/") == 0);
     ((void (*)(double))dlsym(plugin, i % 2 ? "plugin_b" : "plugin_a"))(i % 2 ? 0.1 : 0.2);
     CHECK(dlclose(plugin) == 0);
   }

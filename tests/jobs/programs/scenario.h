@@ -6,6 +6,8 @@
 #include <string.h>
 #include <time.h>
 
+// NOLINTBEGIN(modernize-*): C programs include it too.
+
 typedef struct {
   const char* name;
   void (*run)(const char* argument);
@@ -57,3 +59,5 @@ static inline int run_scenario(const Scenario* scenarios, size_t count, int argc
     const Scenario scenarios[] = {__VA_ARGS__};                                       \
     return run_scenario(scenarios, sizeof scenarios / sizeof *scenarios, argc, argv); \
   }
+
+// NOLINTEND(modernize-*)
