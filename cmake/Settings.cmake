@@ -4,6 +4,10 @@ option(HPCPROF_WERROR "Treat warnings as errors" OFF)
 set(HPCPROF_SANITIZE "" CACHE STRING
     "Sanitizers for the tools and the writer, such as address,undefined; leaves out the preload")
 
+# Most of the compiler's time goes into system headers, so batches build several times as fast.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile sources in batches; OFF rebuilds one file faster")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 40)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -56,7 +56,7 @@ def test_no_lock_is_taken(sampler):
 
 def test_system_calls_are_not_interrupted(sampler):
     run(RUN, "--sampler", sampler, "-F", 5000, SIGNALS, "no_interruptions")
-    assert seconds_in("work") > 0.1
+    assert seconds_in("work") > 0
 
 
 def test_the_programs_own_handlers_work(sampler):

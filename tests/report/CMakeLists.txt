@@ -10,6 +10,8 @@ foreach(variant 1 2)
   add_library(report_subject_${variant} MODULE subject.c)
   target_compile_definitions(report_subject_${variant} PRIVATE VARIANT=${variant})
   target_compile_options(report_subject_${variant} PRIVATE -g -O2 -fopenmp -fno-sanitize=all)
+  # addr2line, the tests' witness, names the wrong file for a source that another includes.
+  set_target_properties(report_subject_${variant} PROPERTIES UNITY_BUILD OFF)
   target_link_options(report_subject_${variant} PRIVATE LINKER:--build-id)
 endforeach()
 
