@@ -189,6 +189,13 @@ TEST(SymbolNames, ReadAsTheProgrammerWroteThem) {
       {"f", "f"},
       {"_Znot", "_Znot"}};
   for (const auto& [symbol, name] : cases) EXPECT_EQ(readable_name(symbol), name);
+
+  std::string doubling = "_Z1f1AIiiE";  // Each further argument is A<last, last>.
+  for (const char last : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXY")) {
+    doubling += {'S', '_', 'I', 'S', last, '_', 'S', last, '_', 'E'};
+  }
+  EXPECT_EQ(readable_name(doubling.substr(0, 20)), "f(A<int, int>, A<A<int, int>, A<int, int> >)");
+  EXPECT_EQ(readable_name(doubling), doubling);
   EXPECT_TRUE(is_better_alias("malloc", "__libc_malloc"));
   EXPECT_FALSE(is_better_alias("PMPI_Send", "MPI_Send"));
 }

@@ -66,7 +66,8 @@ add_library(hpcprof_report STATIC
 add_subdirectory(read/import)
 target_link_libraries(hpcprof_report
   PUBLIC hpcprof_format fmt::fmt Threads::Threads
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::LIBDW ZLIB::ZLIB)
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::LIBDW ZLIB::ZLIB
+          -Wl,-lstdc++,-l:libsupc++.a)  # The second adds only the demangler: see read/names.cpp.
 
 # CLI11 compiles slowly, so it is not optimised. The linker keeps the first copy of each template
 # that it sees, so this library must come after the other.

@@ -1,13 +1,17 @@
 #include "tools/report/read/names.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cstdlib>
-#include <memory>
+#include <stdexcept>
 #include <tuple>
 
 #include "base/text.h"
+
+// The C++ runtime's demangler, in the form that hands over its text piece by piece and allocates
+// nothing, so that it can be stopped. Only the static libsupc++ has it.
+extern "C" int __gcclibcxx_demangle_callback(const char* symbol,
+                                             void (*append)(const char*, size_t, void*),
+                                             void* argument);
 
 namespace hpcprof::report {
 namespace {
@@ -40,11 +44,24 @@ std::string scoped(std::string_view symbol, size_t prefix, size_t at, size_t sep
       .append(symbol.substr(at + separator));
 }
 
+// Empty if it is no C++ name, or grows too long: each back reference can double the text.
+std::string demangled_cxx(const std::string& symbol) {
+  constexpr size_t kLongest = 256 << 10;
+  const auto append = [](const char* piece, size_t size, void* text) {
+    if (static_cast<std::string*>(text)->append(piece, size).size() > kLongest)
+      throw std::length_error("a name");
+  };
+  std::string name;
+  try {
+    return __gcclibcxx_demangle_callback(symbol.c_str(), append, &name) == 0 ? name : "";
+  } catch (const std::length_error&) {
+    return {};
+  }
+}
+
 std::string demangled(std::string_view symbol) {
   if (symbol.starts_with("_Z")) {
-    const std::unique_ptr<char, decltype(&free)> name(
-        abi::__cxa_demangle(std::string(symbol).c_str(), nullptr, nullptr, nullptr), free);
-    if (name) return name.get();
+    if (std::string name = demangled_cxx(std::string(symbol)); !name.empty()) return name;
   }
   if (const size_t at = symbol.find("_MOD_", 2); symbol.starts_with("__") && at != kNowhere) {
     return scoped(symbol, 2, at, 5);  // gfortran
