@@ -14,7 +14,8 @@ constexpr uint64_t kHighestFrequency = 10'000;
 constexpr uint64_t kSmallestFile = 16 << 10;
 
 // Names that people bring from other profilers' command lines.
-constexpr std::string_view kUntracedSources[] = {"openmp", "openacc", "osrt", "syscall", "opengl"};
+constexpr std::string_view kUntracedSources[] = {
+    "openmp", "openacc", "osrt", "syscall", "opengl", "cublas", "cudnn", "cusparse", "ucx"};
 
 template <class Value>
 std::string store(const std::optional<Value>& parsed, Value& field, std::string_view wanted) {
@@ -219,6 +220,9 @@ Options options_from_environment(std::vector<std::string>& complaints) {
     line.append(" cannot be '").append(value).append("': give ").append(wanted);
     line.append("; using ").append(option.default_value);
     unset_variable(variable);
+  }
+  if (options.capture == CaptureRange::kCudaProfilerApi) {  // Only the tracer sees those calls.
+    options.listed[static_cast<size_t>(Source::kCuda)] = true;
   }
   return options;
 }

@@ -46,8 +46,7 @@ struct Options {
 
   // It may be untraced and still open the window.
   bool needs(Source source) const {
-    return traces(source) || (source == Source::kNvtx && capture == CaptureRange::kNvtx) ||
-           (source == Source::kCuda && capture == CaptureRange::kCudaProfilerApi);
+    return traces(source) || (source == Source::kNvtx && capture == CaptureRange::kNvtx);
   }
 };
 

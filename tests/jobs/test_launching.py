@@ -133,10 +133,12 @@ def test_bad_command_lines(words, status, message):
 
 
 @pytest.mark.parametrize("options", [[], ["--"], ["-f"], ["-f", "true"], ["-F99", "-f", "False"],
+                                     ["--cuda-memory-usage", "true", "--stats", "false"],
                                      ["--mpi-impl=openmpi", "--trace= MPI , cpu"]])
 def test_options_end_at_the_program(options):
     words = ["-f", "true", "--help", "--", "[a,b]", "", "a b"]
-    assert run(RUN, *options, "printf", "%s|", *words).stdout == "|".join(words) + "|"
+    done = run(RUN, *options, "printf", "%s|", *words)
+    assert (done.stdout, done.stderr) == ("|".join(words) + "|", "")
 
 
 def test_a_flag_wins_over_its_variable():

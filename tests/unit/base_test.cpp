@@ -64,6 +64,14 @@ TEST(Options, ABadVariableIsReportedOnceAndRemoved) {
   EXPECT_EQ(options.capture_name, "Solve");
 }
 
+TEST(Options, CapturingByCudaTracesCuda) {
+  set_variable("HPCPROF_TRACE", "nvtx");
+  set_variable("HPCPROF_CAPTURE_RANGE", "cudaProfilerApi");
+  std::vector<std::string> complaints;
+  EXPECT_TRUE(options_from_environment(complaints).traces(Source::kCuda));
+  for (const char* name : {"HPCPROF_TRACE", "HPCPROF_CAPTURE_RANGE"}) unset_variable(name);
+}
+
 TEST(OutputPattern, OnlyTheProcessIdIsFixedEarly) {
   const std::string pid = std::to_string(getpid());
   set_variable("HPCPROF_TEST_WORD", "50%h");

@@ -47,17 +47,22 @@ Parsed parse(const std::vector<std::string>& words) {
   return parsed;
 }
 
-// "-f true ./app", as other profilers' users write it, means "-f ./app".
-Parsed parse_with_loose_force(std::vector<std::string> words) {
+bool is_switch(std::string_view word) {
+  return std::ranges::any_of(option_table(), [word](const OptionSpec& option) {
+    return option.value_name.empty() &&
+           (word == "--" + std::string(option.name) || word == std::string{'-', option.letter});
+  });
+}
+
+// Other profilers' users write "--stats true ./app". A last word `true` is the program.
+Parsed parse_with_loose_switches(std::vector<std::string> words) {
   Parsed parsed = parse(words);
-  const bool follows_force =
-      parsed.word_before_rest == "-f" || parsed.word_before_rest == "--force-overwrite";
-  if (!follows_force || parsed.rest.size() < 2 ||
-      (lower(parsed.rest.front()) != "true" && lower(parsed.rest.front()) != "false")) {
-    return parsed;
-  }
-  words.erase(words.end() - static_cast<ptrdiff_t>(parsed.rest.size()));
-  return parse_with_loose_force(std::move(words));
+  const std::string value = parsed.rest.size() < 2 ? "" : lower(parsed.rest.front());
+  if (!is_switch(parsed.word_before_rest) || (value != "true" && value != "false")) return parsed;
+  const auto loose = words.end() - static_cast<ptrdiff_t>(parsed.rest.size());
+  loose[-1] = (parsed.word_before_rest == "-f" ? "--force-overwrite" : loose[-1]) + "=" + value;
+  words.erase(loose);
+  return parse_with_loose_switches(std::move(words));
 }
 
 std::string unknown_option(const std::string& word) {
@@ -109,7 +114,7 @@ CommandLine print(const std::string& text) {
 CommandLine parse_command_line(std::vector<std::string> words) {
   Parsed parsed;
   try {
-    parsed = parse_with_loose_force(std::move(words));
+    parsed = parse_with_loose_switches(std::move(words));
   } catch (const CLI::ParseError& error) {
     return refuse(std::string(error.what()) + "; see hpcprof-run --help");
   }

@@ -80,6 +80,8 @@ int execute(std::vector<std::string> words) {
   std::string line = "cannot run " + words[0] + ": " + error_text(error);
   if (error != ENOENT) {
     line += "; check that it is an executable file";
+  } else if (words[0] == "profile") {
+    line += "; hpcprof-run has no subcommands, so leave that word out";
   } else if (words[0].find('/') == std::string::npos && is_executable_file(words[0])) {
     line += "; write ./" + words[0];
   } else {
