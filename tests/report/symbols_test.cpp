@@ -157,7 +157,9 @@ TEST_F(Library, ADamagedCacheIsLeftAloneAndWrittenAnew) {
 
 TEST_F(Library, ACacheThatCannotBeWrittenCostsOnlyANotice) {
   record({address_of("hidden")});
-  const std::string out = tool("(ulimit -f 0; '" REPORT_PROGRAM "' run 2>&1) | cat");
+  // ThreadSanitizer's runtime would write a temporary file before main.
+  const std::string out =
+      tool("(ulimit -f 0; TMPDIR=/nowhere '" REPORT_PROGRAM "' run 2>&1) | cat");
   EXPECT_THAT(out, testing::AllOf(HasSubstr("hidden"), HasSubstr("cannot cache names")));
   EXPECT_EQ(tool("ls run"), "a.hpcprof");
 }
