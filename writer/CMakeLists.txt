@@ -8,6 +8,7 @@ hpcprof_in_process_library(hpcprof_writer STATIC
   output/file_sink.cpp
   tracks/gpu_track.cpp
   lineage.cpp
+  look_budget.cpp
   memory_limits.cpp
   output/names/claim.cpp
   output/names/elf_source.cpp

@@ -61,12 +61,19 @@ void Definitions::name_generated_code() {
 }
 
 uint32_t Definitions::intern_stack(std::span<const stacks::CodeAddress> frames, bool complete) {
-  if (frames_.size() >= kMaxFrames && !frozen_) frames_.clear();
+  if (frames_.size() >= kMaxFrames && !frozen_) frames_.clear(), last_stack_.clear();
   uint32_t frame = complete ? format::kCompleteRoot : format::kCutRoot;
-  for (auto code = frames.rbegin(); code != frames.rend(); ++code) {
+  auto code = frames.rbegin();
+  size_t shared = 0;
+  for (; code != frames.rend() && shared < last_stack_.size(); ++code, ++shared) {
+    if (last_stack_[shared].first != Edge{frame, *code}) break;
+    frame = last_stack_[shared].second;
+  }
+  last_stack_.resize(shared);
+  for (; code != frames.rend(); ++code) {
     const Edge edge{frame, *code};
     if (const auto known = frames_.find(edge); known != frames_.end()) {
-      frame = known->second;
+      frame = last_stack_.emplace_back(edge, known->second).second;
       continue;
     }
     // Once the table is full and cannot be reset, a new stack keeps only its innermost frame.

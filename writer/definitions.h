@@ -72,6 +72,8 @@ class Definitions {
   void add_python_function(uint32_t id);
 
   std::unordered_map<Edge, uint32_t, EdgeHash> frames_;
+  // The outer frames of the latest stack, which the next one mostly shares.
+  std::vector<std::pair<Edge, uint32_t>> last_stack_;
   uint32_t last_frame_ = format::kCutRoot;
   std::unordered_map<Edge, uint32_t, EdgeHash> scopes_;
   uint32_t last_scope_ = format::kNoScope;

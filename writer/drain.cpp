@@ -86,9 +86,24 @@ void Drain::run() {
   spooler_.reset();
 }
 
+// While threads start in quick succession, they do not wake this one. It comes for them in time for
+// their first ticks. Returns the longest that it may sleep.
+uint64_t Drain::expect_threads() {
+  const bool expects = std::exchange(has_thread_series_, false);
+  const bool has_expected = recorder_.expects_threads_.exchange(expects);
+  if (expects) return thread_wait_ns();
+  return has_expected && recorder_.inbox_ != nullptr ? 0 : UINT64_MAX;
+}
+
+uint64_t Drain::thread_wait_ns() const {
+  constexpr uint64_t kLongest = 5 * kMillisecond;
+  return context_.period_ns != 0 ? std::min(context_.period_ns, kLongest) : kLongest;
+}
+
 // The observer's looks go on meanwhile.
 void Drain::sleep(uint32_t wakeups, uint64_t pause_ns) {
-  const uint64_t end_ns = now_ns() + pause_ns;
+  const uint64_t end_ns = now_ns() + std::min(pause_ns, expect_threads());
+  observer_.note_pass();
   for (;;) {
     const Observer::Appointment look = observer_.next();
     const uint64_t now = now_ns(), wake_ns = std::max(now, std::min(end_ns, look.time_ns));
@@ -97,6 +112,7 @@ void Drain::sleep(uint32_t wakeups, uint64_t pause_ns) {
     futex_wait(recorder_.wakeups_, wakeups, wake_ns - now);
     observer_.note_waking(wake_ns);
     observer_.look_if_due();
+    recorder_.crowding_.store(static_cast<float>(observer_.crowding()), std::memory_order_relaxed);
     if (recorder_.wakeups_ != wakeups || now_ns() >= end_ns) return;
   }
 }
@@ -161,6 +177,8 @@ void Drain::read_messages() {
 }
 
 void Drain::adopt(std::unique_ptr<ThreadLog> log) {
+  const uint64_t started_ns = log->first_clocks.wall_ns;
+  has_thread_series_ |= started_ns < std::exchange(last_start_ns_, started_ns) + thread_wait_ns();
   Thread& thread = threads_.emplace_back(std::move(log), context_);
   observer_.adopt(*thread.log, thread.track.off_cpu());
 }
@@ -250,7 +268,7 @@ void Drain::update_window() {
   Window& window = context_.window;
   const uint64_t now = now_ns();
   if (window.should_be_open(now, recorder_.capture_requested_) == window.is_open()) return;
-  observer_.look_at_all(true);
+  observer_.look_at_all();
   for (Thread& thread : threads_) {
     read_clocks(thread);
     thread.track.off_cpu().settle();
@@ -267,13 +285,13 @@ void Drain::read_clocks(Thread& thread) const {
   if (thread.timer.advance(clocks, context_.window.is_open())) thread.has_run = true;
 }
 
-// A thread that stays asleep costs a flush one reading of a clock, and nothing in the file.
+// A thread that stays asleep costs a flush at most one reading of a clock, and nothing in the file.
 void Drain::update_time(Thread& thread, format::State state) {
   OffCpuTrack& off_cpu = thread.track.off_cpu();
   const std::optional<Look>& look = off_cpu.last_look();
   thread.is_reported = thread.log->number == format::kMainThread ||
                        state != format::State::kRunning || off_cpu.has_news();
-  if (thread.is_reported || !look || look->cpu_ns != thread.timer.cpu_ns()) read_clocks(thread);
+  if (thread.is_reported || !look || look->cpu_ns > thread.timer.cpu_ns()) read_clocks(thread);
   if (!look) thread.is_reported |= thread.has_run;
   if (thread.is_reported) off_cpu.settle();
   if (state != format::State::kRunning || !thread.timer.has_missed_ticks()) return;
@@ -419,7 +437,7 @@ void Drain::seal_status(format::State state, uint64_t time_ns) {
 void Drain::flush(format::State state) {
   const uint64_t user_ns = process_user_ns();
   read_messages();  // Each thread that has added to that is adopted before its clocks are read.
-  observer_.look_at_all(false);
+  observer_.look_for_flush(state != format::State::kRunning);
   for (Thread& thread : threads_) update_time(thread, state);
   const uint64_t time_ns = now_ns();
   count_unseen_threads(user_ns);

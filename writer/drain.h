@@ -56,6 +56,8 @@ class Drain {
     bool is_named_by_program = false;
   };
 
+  uint64_t expect_threads();
+  uint64_t thread_wait_ns() const;
   void sleep(uint32_t wakeups, uint64_t pause_ns);
   void pass(format::State state, bool is_requested);
   void give_up();
@@ -90,6 +92,8 @@ class Drain {
   TrackContext context_;
   std::optional<Spooler> spooler_;
   std::list<Thread> threads_;
+  uint64_t last_start_ns_ = 0;      // Of a thread.
+  bool has_thread_series_ = false;  // Two have started close together, since the last sleep.
   Observer observer_{context_};
   uint64_t slack_ns_ = 0;  // Of this thread's timers; 0 for the default.
   std::optional<std::string> why_no_kernel_;

@@ -10,9 +10,8 @@ namespace {
 
 constexpr uint64_t kSlowPeriod = OffCpuTrack::kSlowPeriod;
 
-// Looks take at most a fiftieth of a core on average, however many threads there are, and twice
-// that while the mean is catching up.
-constexpr uint64_t kCostFactor = 50, kRoundsInMean = 32, kSavedUpNs = 500 * kMillisecond;
+// A thread that is looked at more seldom than this waits for its turn, and not for a flush.
+constexpr uint64_t kSeldomPeriod = 800 * kMillisecond;
 
 // A thread that has been off the CPU for less than this since it was last read counts as busy.
 constexpr uint64_t kBusyDeficitNs = kMillisecond;
@@ -20,15 +19,23 @@ constexpr uint64_t kBusyDeficitNs = kMillisecond;
 // Timers are not this late, so the whole process was suspended.
 constexpr uint64_t kShortestSuspensionNs = 100 * kMillisecond;
 
+std::optional<QueueTime> own_queue_time() {
+  TaskFiles files(arch::thread_id());
+  const std::optional<QueueTime> time = files.queue_time();
+  files.close();
+  return time;
+}
+
 }  // namespace
 
 void Observer::start(LocateBlocked* locate) {
   locate_ = locate;
   check_files();
-  own_queued_ns_ = read_queue_time(arch::thread_id()).value_or(QueueTime{}).queued_ns;
+  own_queued_ns_ = own_queue_time().value_or(QueueTime{}).queued_ns;
 }
 
 void Observer::check_files() {
+  for (Subject& subject : subjects_) subject.files.close();
   why_off_ = why_task_files_fail();
   if (why_off_.empty()) return;
   locate_ = nullptr;
@@ -42,7 +49,8 @@ void Observer::check_files() {
 void Observer::adopt(const ThreadLog& log, OffCpuTrack& track) {
   if (!is_on()) return;
   const ThreadClocks& first = log.first_clocks;
-  Subject& subject = subjects_.emplace_back(Subject{0, 0, &log, &track});
+  Subject& subject =
+      subjects_.emplace_back(Subject{0, 0, &log, &track, TaskFiles(log.tid), first.cpu_ns});
   const bool is_new = log.number != format::kMainThread && first.cpu_ns < kMillisecond;
   if (is_new && context_.window.holds(first.wall_ns)) {
     track.restart(
@@ -62,6 +70,7 @@ void Observer::retire(const ThreadLog& log) {
   const auto subject = std::ranges::find(subjects_, &log, &Subject::log);
   if (subject == subjects_.end()) return;
   look_at(*subject, true);
+  subject->files.close();
   *subject = subjects_.back();
   subjects_.pop_back();
 }
@@ -77,46 +86,76 @@ Observer::Appointment Observer::next() const {
 void Observer::note_waking(uint64_t planned_ns) {
   const uint64_t now = now_ns();
   if (!is_on() || now < planned_ns + kShortestSuspensionNs) return;
-  const auto own = read_queue_time(arch::thread_id());
+  const auto own = own_queue_time();
   if (!own) return;
   const uint64_t late_ns = now - planned_ns;
   const uint64_t queued_ns = own->queued_ns - std::exchange(own_queued_ns_, own->queued_ns);
   if (late_ns >= queued_ns + kShortestSuspensionNs / 2) suspended_ns_ += late_ns - queued_ns;
 }
 
+uint64_t Observer::take_cost_ns() {
+  const uint64_t cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID);
+  return cpu_ns - std::exchange(own_cpu_ns_, cpu_ns);
+}
+
+void Observer::note_pass() {
+  if (is_on()) take_cost_ns();
+}
+
+void Observer::plan(Subject& subject, uint64_t now) const {
+  subject.period_ns = period_of(subject, now);
+  subject.due_ns = now + subject.period_ns * 5 / 8;
+}
+
 void Observer::look_if_due() {
   const uint64_t now = now_ns();
   if (now < next().time_ns) return;
-  const uint64_t cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID);
   period_ns_ = kSlowPeriod;
   for (Subject& subject : subjects_) {
     if (subject.due_ns <= now) {
       look_at(subject, false);
-      subject.period_ns = period_of(subject, now);
-      subject.due_ns = now + subject.period_ns * 5 / 8;
+      plan(subject, now);
     }
     period_ns_ = std::min(period_ns_, subject.period_ns);
   }
-  // The mean cost sets the pace. If a dear look put off the next, its stack would get too much
-  // time.
-  const uint64_t cost_ns = read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-  mean_cost_ns_ = (mean_cost_ns_ * (kRoundsInMean - 1) + cost_ns) / kRoundsInMean;
-  period_ns_ = std::max(period_ns_, kCostFactor * mean_cost_ns_);
+  budget_.charge_round(now, take_cost_ns());
+  const uint64_t least_ns = budget_.period_ns();
+  period_ns_ = std::max(period_ns_, least_ns);
   next_ns_ = now + period_ns_ * 3 / 4 + hash_combine(now, ++rounds_) % (period_ns_ / 2);
-  affordable_ns_ =
-      std::max(affordable_ns_, now - std::min(now, kSavedUpNs)) + kCostFactor / 2 * cost_ns;
+  affordable_ns_ = now + least_ns * 3 / 4;
 }
 
-void Observer::look_at_all(bool reads_everything) {
-  for (const Subject& subject : subjects_) look_at(subject, reads_everything);
-  if (is_on()) own_queued_ns_ = read_queue_time(arch::thread_id()).value_or(QueueTime{}).queued_ns;
+// The files are opened afresh, which shows whether the kernel still allows that.
+void Observer::look_for_flush(bool is_final) {
+  if (!is_on()) return;
+  take_cost_ns();
+  const uint64_t now = now_ns(), least_ns = budget_.period_ns();
+  for (Subject& subject : subjects_) {
+    subject.files.close();
+    const bool is_seldom = std::max(subject.period_ns, least_ns) > kSeldomPeriod &&
+                           context_.window.is_open() && subject.track->seems_idle();
+    if (is_seldom && !is_final && subject.log->number != format::kMainThread) continue;
+    look_at(subject, false);
+    if (subject.period_ns > kSlowPeriod) plan(subject, now);
+  }
+  own_queued_ns_ = own_queue_time().value_or(QueueTime{}).queued_ns;
+  budget_.charge(now, take_cost_ns());
+}
+
+void Observer::look_at_all() {
+  for (Subject& subject : subjects_) look_at(subject, true);
+  if (is_on()) own_queued_ns_ = own_queue_time().value_or(QueueTime{}).queued_ns;
+}
+
+void Observer::note_cpu(Subject& subject, uint64_t cpu_ns) {
+  if (cpu_ns > subject.cpu_ns) budget_.note_use(cpu_ns - std::exchange(subject.cpu_ns, cpu_ns), 0);
 }
 
 uint64_t Observer::period_of(const Subject& subject, uint64_t now) const {
   const OffCpuTrack& track = *subject.track;
   const uint64_t wanted_ns = track.wanted_period_ns();
   if (subject.log->number == format::kMainThread) return wanted_ns;
-  // Among thousands of threads, those that have long been asleep are left to the flushes.
+  // Among hundreds of threads, those that have long been asleep take turns.
   if (const auto& last = track.last_look(); last && last->place && wanted_ns == kSlowPeriod) {
     const uint64_t asleep_ns = now - std::min(now, track.since_ns());
     if (asleep_ns > kSlowPeriod) {
@@ -128,7 +167,7 @@ uint64_t Observer::period_of(const Subject& subject, uint64_t now) const {
   return std::min(wanted_ns, std::max(age_ns / 2, context_.period_ns));
 }
 
-void Observer::look_at(const Subject& subject, bool reads_everything) {
+void Observer::look_at(Subject& subject, bool reads_everything) {
   if (!is_on()) return;
   const ThreadLog& log = *subject.log;
   OffCpuTrack& track = *subject.track;
@@ -136,6 +175,7 @@ void Observer::look_at(const Subject& subject, bool reads_everything) {
   const bool counts = last && context_.window.is_open();
   if (log.has_ended()) {
     if (!counts) return;
+    note_cpu(subject, log.last_clocks.cpu_ns);
     Look end = *last;
     end.time_ns = std::max(log.last_clocks.wall_ns, track.seen_ns());
     end.cpu_ns = log.last_clocks.cpu_ns;
@@ -149,6 +189,7 @@ void Observer::look_at(const Subject& subject, bool reads_everything) {
                   .cpu_ns = read_clock(cpu_clock_of(log.tid)),
                   .suspended_ns = suspended_ns_};
   if (look.cpu_ns == 0) return track.lose_sight();  // It has left by a raw system call.
+  note_cpu(subject, look.cpu_ns);
   if (last && last->place && look.cpu_ns == last->cpu_ns) {
     if (counts) return track.stay(look.time_ns, false);
     Look same = *last;
@@ -164,14 +205,16 @@ void Observer::look_at(const Subject& subject, bool reads_everything) {
   if (!counts) return track.restart(*whole);
   // A thread that is waiting for a core has not been charged for that yet.
   const bool is_starved = !whole->place && whole->cpu_ns == last->cpu_ns;
-  is_starved ? track.stay(look.time_ns, false) : track.advance(*whole);
+  if (is_starved) return track.stay(look.time_ns, false);
+  budget_.note_use(0, whole->queued_ns - std::min(whole->queued_ns, last->queued_ns));
+  track.advance(*whole);
 }
 
-std::optional<Look> Observer::read_look(const Subject& subject, Look look) {
+std::optional<Look> Observer::read_look(Subject& subject, Look look) {
   const ThreadLog& log = *subject.log;
-  const auto entry = read_kernel_entry(log.tid);
-  const auto queue = read_queue_time(log.tid);
-  const auto blocks = read_block_count(log.tid);
+  const auto entry = subject.files.kernel_entry();
+  const auto queue = subject.files.queue_time();
+  const auto blocks = subject.files.block_count();
   if (!entry || !queue || !blocks) return check_files(), std::nullopt;
   look.queued_ns = queue->queued_ns;
   look.turns = queue->turns;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "writer/buffers/thread_log.h"
+#include "writer/look_budget.h"
 #include "writer/task_files.h"
 #include "writer/tracks/off_cpu_track.h"
 
@@ -39,22 +40,33 @@ class Observer {
   };
   Appointment next() const;
 
-  // The recording thread has slept, and had meant to wake by `planned_ns`.
+  // The recording thread has ended a pass. Its time from now on is the looks' cost.
+  void note_pass();
+  // It has slept, and had meant to wake by `planned_ns`.
   void note_waking(uint64_t planned_ns);
 
   void look_if_due();
-  // For a flush, and just before the window opens or closes.
-  void look_at_all(bool reads_everything);
+  // Unless it is the final one, it leaves out the idle threads that are looked at more seldom.
+  void look_for_flush(bool is_final);
+  // Just before the window opens or closes.
+  void look_at_all();
+
+  double crowding() const { return budget_.crowding(); }
 
  private:
   struct Subject {
     uint64_t due_ns, period_ns;
     const ThreadLog* log;
     OffCpuTrack* track;
+    TaskFiles files;
+    uint64_t cpu_ns;  // At the last look.
   };
 
-  void look_at(const Subject& subject, bool reads_everything);
-  std::optional<Look> read_look(const Subject& subject, Look look);
+  void look_at(Subject& subject, bool reads_everything);
+  std::optional<Look> read_look(Subject& subject, Look look);
+  void plan(Subject& subject, uint64_t now) const;
+  void note_cpu(Subject& subject, uint64_t cpu_ns);
+  uint64_t take_cost_ns();
   uint64_t period_of(const Subject& subject, uint64_t now) const;
   void check_files();
 
@@ -64,9 +76,10 @@ class Observer {
   std::vector<Subject> subjects_;
 
   uint64_t next_ns_ = 0, period_ns_ = OffCpuTrack::kSlowPeriod;
-  uint64_t affordable_ns_ = 0;  // From then on, the looks so far are within their limit.
   uint64_t own_queued_ns_ = 0, suspended_ns_ = 0;
-  uint64_t rounds_ = 0, mean_cost_ns_ = 0;
+  LookBudget budget_;
+  uint64_t affordable_ns_ = 0;  // A new thread brings the next round no further forward than this.
+  uint64_t own_cpu_ns_ = 0, rounds_ = 0;
 };
 
 }  // namespace hpcprof

@@ -61,7 +61,7 @@ ThreadLog* Recorder::attach(void (*prepare)(ThreadLog&)) {
   if (log == nullptr) return nullptr;
   prepare(*log);
   post([log](Drain& drain) { drain.adopt(std::unique_ptr<ThreadLog>(log)); });
-  wake();
+  if (!expects_threads_) wake();
   return log;
 }
 

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <charconv>
+#include <utility>
 
 #include "common/base/system.h"
 #include "common/base/text.h"
@@ -13,19 +15,12 @@
 namespace hpcprof {
 namespace {
 
-// One read brings the whole file. Empty, with errno set, on failure.
-std::string_view read_task_file(pid_t tid, std::string_view file, std::span<char> buffer) {
-  const int64_t fd = arch::system_call(SYS_openat, AT_FDCWD,
-                                       reinterpret_cast<uint64_t>(task_path(tid, file).c_str()),
-                                       O_RDONLY | O_CLOEXEC);
-  int64_t size = fd;
-  if (fd >= 0) {
-    size =
-        arch::system_call(SYS_read, fd, reinterpret_cast<uint64_t>(buffer.data()), buffer.size());
-    arch::system_call(SYS_close, fd);
-  }
-  errno = size < 0 ? static_cast<int>(-size) : ENODATA;
-  return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
+// The perf events and the record file need the other descriptors.
+bool may_stay_open(int64_t descriptor) {
+  constexpr int64_t kMaxDescriptor = 64;
+  rlimit limit{};
+  return descriptor < kMaxDescriptor && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(descriptor) < limit.rlim_cur / 16;
 }
 
 // Takes the next word, which is decimal or starts with "0x".
@@ -45,9 +40,35 @@ std::string task_path(pid_t tid, std::string_view file) {
   return ("/proc/self/task/" + std::to_string(tid)).append("/").append(file);
 }
 
-std::optional<QueueTime> read_queue_time(pid_t tid) {
+// One read brings the whole file. Empty, with errno set, on failure.
+std::string_view TaskFiles::read(File file, std::span<char> buffer) {
+  constexpr std::string_view kNames[] = {"schedstat", "status", "syscall"};
+  int64_t fd = int{descriptors_[file]};
+  if (fd < 0) {
+    fd = arch::system_call(SYS_openat, AT_FDCWD,
+                           reinterpret_cast<uint64_t>(task_path(tid_, kNames[file]).c_str()),
+                           O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && may_stay_open(fd)) descriptors_[file] = static_cast<int8_t>(fd);
+  }
+  int64_t size = fd;
+  if (fd >= 0) {
+    size = arch::system_call(SYS_pread64, fd, reinterpret_cast<uint64_t>(buffer.data()),
+                             buffer.size(), 0);
+    if (descriptors_[file] < 0) arch::system_call(SYS_close, fd);
+  }
+  errno = size < 0 ? static_cast<int>(-size) : ENODATA;
+  return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
+}
+
+void TaskFiles::close() {
+  for (int8_t& fd : descriptors_) {
+    if (fd >= 0) arch::system_call(SYS_close, std::exchange(fd, -1));
+  }
+}
+
+std::optional<QueueTime> TaskFiles::queue_time() {
   std::array<char, 128> buffer;
-  std::string_view text = read_task_file(tid, "schedstat", buffer);
+  std::string_view text = read(kSchedstat, buffer);
   uint64_t cpu_ns = 0;
   QueueTime time;
   const bool is_read = take_number(text, cpu_ns) && take_number(text, time.queued_ns) &&
@@ -55,10 +76,10 @@ std::optional<QueueTime> read_queue_time(pid_t tid) {
   return is_read && time.turns != 0 ? std::optional(time) : std::nullopt;
 }
 
-std::optional<uint64_t> read_block_count(pid_t tid) {
+std::optional<uint64_t> TaskFiles::block_count() {
   constexpr std::string_view kLabel = "\nvoluntary_ctxt_switches:";
   std::array<char, 32 << 10> buffer;  // The user's groups and the masks of CPUs come first.
-  std::string_view text = read_task_file(tid, "status", buffer);
+  std::string_view text = read(kStatus, buffer);
   const size_t at = text.rfind(kLabel);
   if (at == std::string_view::npos) return std::nullopt;
   text.remove_prefix(at + kLabel.size());
@@ -66,9 +87,9 @@ std::optional<uint64_t> read_block_count(pid_t tid) {
   return take_number(text, count) ? std::optional(count) : std::nullopt;
 }
 
-std::optional<KernelEntry> read_kernel_entry(pid_t tid) {
+std::optional<KernelEntry> TaskFiles::kernel_entry() {
   std::array<char, 256> buffer;
-  std::string_view text = read_task_file(tid, "syscall", buffer);
+  std::string_view text = read(kSyscall, buffer);
   KernelEntry entry;
   if (text.starts_with("running")) return entry;
   entry.is_blocked = take_number(text, entry.number);
@@ -88,12 +109,14 @@ std::string why_task_files_fail() {
   if (own != std::to_string(getpid()) + "/task/" + std::to_string(tid)) {
     return "/proc belongs to another PID namespace; mount the process's own";
   }
-  const char* const file = !read_kernel_entry(tid)  ? "syscall"
-                           : !read_queue_time(tid)  ? "schedstat"
-                           : !read_block_count(tid) ? "status"
-                                                    : nullptr;
-  if (file == nullptr) return {};
+  TaskFiles files(tid);
+  const char* const file = !files.kernel_entry()  ? "syscall"
+                           : !files.queue_time()  ? "schedstat"
+                           : !files.block_count() ? "status"
+                                                  : nullptr;
   const int error = errno;
+  files.close();
+  if (file == nullptr) return {};
   if (error == EACCES && prctl(PR_GET_DUMPABLE) != 1) {
     return "the process is not dumpable, so the kernel hides its threads' state; do not change its "
            "user or call prctl(PR_SET_DUMPABLE, 0), and make its file readable";

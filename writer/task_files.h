@@ -6,22 +6,17 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 
 namespace hpcprof {
 
 std::string task_path(pid_t tid, std::string_view file);
 
-// Each of these gives nothing if its file cannot be read.
-
 struct QueueTime {
   uint64_t queued_ns = 0;  // Waiting for a core. A wait counts only once it is over.
   uint64_t turns = 0;      // How often it has been given one.
 };
-std::optional<QueueTime> read_queue_time(pid_t tid);
-
-// How often it has blocked.
-std::optional<uint64_t> read_block_count(pid_t tid);
 
 struct KernelEntry {
   bool is_blocked = false;  // Otherwise it runs or waits for a core, and the rest is not known.
@@ -29,7 +24,28 @@ struct KernelEntry {
   std::array<uint64_t, 6> arguments{};
   uint64_t stack_pointer = 0, program_counter = 0;
 };
-std::optional<KernelEntry> read_kernel_entry(pid_t tid);
+
+// Opening a file costs as much as reading it, so a few stay open until `close`. The destructor
+// leaves them, since it may run on a thread with another table of descriptors.
+class TaskFiles {
+ public:
+  explicit TaskFiles(pid_t tid) : tid_(tid) {}
+
+  // Each of these gives nothing if its file cannot be read.
+  std::optional<QueueTime> queue_time();
+  std::optional<uint64_t> block_count();  // How often it has blocked.
+  std::optional<KernelEntry> kernel_entry();
+
+  void close();
+
+ private:
+  enum File { kSchedstat, kStatus, kSyscall };
+
+  std::string_view read(File file, std::span<char> buffer);
+
+  pid_t tid_;
+  std::array<int8_t, 3> descriptors_{-1, -1, -1};
+};
 
 // Tries them on the calling thread. Empty if they work; otherwise the cause and its cure.
 std::string why_task_files_fail();

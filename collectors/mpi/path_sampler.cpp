@@ -7,7 +7,8 @@
 namespace hpcprof::mpi {
 namespace {
 
-// The budget: this much, and one part in kTimePerWalkTime of the thread's time.
+// The budget: this much, and one part in kTimePerWalkTime of the thread's time. Where
+// ranks share cores, that is the time that the rank has a core.
 constexpr uint64_t kAllowanceNs = 2 * kMillisecond, kTimePerWalkTime = 1600;
 
 // A longer walk was preempted, or paid for first touching an unwind table.
@@ -44,11 +45,13 @@ void PathSampler::walk(ThreadLog& log, CallEntry call, arch::CallFrame frame) {
 
   const uint64_t ns = now_ns(), ticks = log.now();
   const double rate = rate_.at(ticks, ns);
-  debt_ns_ -= std::min(debt_ns_, (ns - std::exchange(last_walk_ns_, ns)) / kTimePerWalkTime);
+  const double crowding = log.recorder.crowding();
+  const auto passed_ns = static_cast<double>(ns - std::exchange(last_walk_ns_, ns));
+  debt_ns_ -= std::min(debt_ns_, static_cast<uint64_t>(passed_ns / crowding) / kTimePerWalkTime);
   debt_ns_ += static_cast<uint64_t>(
       std::min<double>(static_cast<double>(ticks - call.end_ticks) / rate, kDearestWalkNs));
   const auto over_ns = static_cast<double>(debt_ns_ - std::min(debt_ns_, kAllowanceNs));
-  threshold_ticks_ = static_cast<uint32_t>(std::min<double>(over_ns * rate, UINT32_MAX));
+  threshold_ticks_ = static_cast<uint32_t>(std::min<double>(over_ns * crowding * rate, UINT32_MAX));
 }
 
 }  // namespace hpcprof::mpi

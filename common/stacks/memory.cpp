@@ -45,25 +45,27 @@ AddressRange current_stack() {
   return {reinterpret_cast<uint64_t>(low), reinterpret_cast<uint64_t>(low) + size};
 }
 
-Memory::Memory(AddressRange stack, uint64_t stack_pointer) {
+Memory::Memory(AddressRange stack, uint64_t stack_pointer, Page* page) : page_(page) {
   // The red zone may lie in a page that was never touched, or in the guard.
-  const uint64_t page = stack_pointer & ~uint64_t{4095};
+  const uint64_t page_start = stack_pointer & ~uint64_t{4095};
   if (stack.holds(stack_pointer)) {
-    live_stack_ = {std::max(stack_pointer - arch::kRedZone, page), stack.high};
+    live_stack_ = {std::max(stack_pointer - arch::kRedZone, page_start), stack.high};
   }
 }
 
 bool Memory::read_through_kernel(uint64_t address, uint64_t& word) {
-  const uint64_t start = address - address % sizeof line_;
+  const std::span<uint64_t> line = page_ != nullptr ? *page_ : std::span<uint64_t>(line_);
+  const uint64_t start = address & -line.size_bytes();
   if (address % sizeof word != 0 || start == 0) return false;
   if (start != line_address_) {
-    const iovec to{line_, sizeof line_};
-    const iovec from{reinterpret_cast<void*>(start), sizeof line_};
+    const iovec to{line.data(), line.size_bytes()};
+    const iovec from{reinterpret_cast<void*>(start), line.size_bytes()};
     line_address_ = 0;
-    if (process_vm_readv(arch::thread_id(), &to, 1, &from, 1, 0) != sizeof line_) return false;
+    if (process_vm_readv(arch::thread_id(), &to, 1, &from, 1, 0) != std::ssize(line) * 8)
+      return false;
     line_address_ = start;
   }
-  word = line_[(address - start) / sizeof word];
+  word = line[(address - start) / sizeof word];
   return true;
 }
 

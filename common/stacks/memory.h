@@ -18,7 +18,9 @@ AddressRange current_stack();
 class Memory {
  public:
   // The part of `stack` above the stack pointer is mapped, if the thread is running on it at all.
-  Memory(AddressRange stack, uint64_t stack_pointer);
+  // With a `page` to copy into, the kernel is asked less often for data that lies together.
+  using Page = std::array<uint64_t, 512>;
+  Memory(AddressRange stack, uint64_t stack_pointer, Page* page = nullptr);
 
   // For addresses that are known to be good, or null. It reads them directly, and so can fault.
   static Memory trusting() { return {{0, UINT64_MAX}, 4096}; }
@@ -34,7 +36,8 @@ class Memory {
 
   AddressRange live_stack_;
   uint64_t line_address_ = 0;
-  uint64_t line_[64];  // The latest copy.
+  Page* page_;
+  std::array<uint64_t, 64> line_;  // The latest copy, unless there is a page for it.
 };
 
 }  // namespace hpcprof::stacks

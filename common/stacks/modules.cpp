@@ -152,13 +152,38 @@ bool is_unmapped(const LoadedObject& object) {
   return arch::system_call(SYS_msync, first_page, 1, MS_ASYNC) == -ENOMEM;
 }
 
+// The program and libc are in every stack and are never unloaded, so each is identified only once.
+class PermanentMapping {
+ public:
+  const Mapping* around(uint64_t address) const {
+    return is_set_.load(std::memory_order_acquire) && mapping_.range.holds(address) ? &mapping_
+                                                                                    : nullptr;
+  }
+  void set(const Mapping& mapping) {
+    if (is_claimed_.exchange(true)) return;
+    mapping_ = mapping;
+    is_set_ = true;
+  }
+
+ private:
+  std::atomic<bool> is_claimed_ = false, is_set_ = false;
+  Mapping mapping_;
+};
+constinit PermanentMapping program_mapping, libc_mapping;
+
 }  // namespace
 
 std::optional<Mapping> find_mapping(uint64_t address) {
+  if (const Mapping* known = program_mapping.around(address)) return *known;
+  if (const Mapping* known = libc_mapping.around(address)) return *known;
   const auto object = find_loaded_object(address);
   const Module* module = object && !is_unmapped(*object) ? intern(*object) : nullptr;
   if (module == nullptr) return std::nullopt;
-  return Mapping{module, {object->low, object->high}, object->map->l_addr, object->unwind_table};
+  const Mapping mapping{
+      module, {object->low, object->high}, object->map->l_addr, object->unwind_table};
+  if (module->is_program) program_mapping.set(mapping);
+  if (mapping.range.holds(reinterpret_cast<uint64_t>(&getauxval))) libc_mapping.set(mapping);
+  return mapping;
 }
 
 bool Module::is_own() const { return file_name(path).starts_with("libhpcprof"); }

@@ -1,6 +1,5 @@
 #include "writer/buffers/thread_log.h"
 
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -8,10 +7,16 @@
 #include "common/base/system.h"
 #include "common/base/text.h"
 #include "common/stacks/memory.h"
+#include "writer/buffers/spare_mappings.h"
 #include "writer/recorder.h"
 #include "writer/resources.h"
 
 namespace hpcprof {
+namespace {
+
+constinit SpareMappings<sizeof(ThreadLog)> spare_logs;
+
+}  // namespace
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadLog* current_log = nullptr;
 
@@ -27,14 +32,9 @@ ThreadLog::~ThreadLog() {
   for (const ThreadState* state : states_) delete state;
 }
 
-void* ThreadLog::operator new(size_t size) noexcept {
-  // MAP_STACK keeps out transparent huge pages.
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-  return memory == MAP_FAILED ? nullptr : memory;
-}
+void* ThreadLog::operator new(size_t /*size*/) noexcept { return spare_logs.take(); }
 
-void ThreadLog::operator delete(void* memory) { munmap(memory, sizeof(ThreadLog)); }
+void ThreadLog::operator delete(void* memory) { spare_logs.give_back(memory); }
 
 bool ThreadLog::wait_for_room(size_t bytes) {
   if (calls.make_room(bytes)) {

@@ -1,9 +1,10 @@
 #include "collectors/cpu/sampler/signal_stack.h"
 
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 #include <algorithm>
+
+#include "writer/buffers/spare_mappings.h"
 
 namespace hpcprof::sampler {
 namespace {
@@ -14,18 +15,15 @@ constexpr size_t kWorkBytes = 96 << 10;
 constexpr size_t kAlternateBytes = 256 << 10;
 constexpr size_t kTotalBytes = kGuardBytes + kWorkBytes + kAlternateBytes;
 
+constinit SpareMappings<kTotalBytes, kGuardBytes> spare_stacks;
+
 }  // namespace
 
-SignalStack::SignalStack(const HiddenFunctions& hidden) : hidden_(hidden) {
-  void* memory = mmap(nullptr, kTotalBytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-  if (memory == MAP_FAILED) return;
-  memory_ = static_cast<char*>(memory);
-  mprotect(memory_, kGuardBytes, PROT_NONE);
-}
+SignalStack::SignalStack(const HiddenFunctions& hidden)
+    : hidden_(hidden), memory_(static_cast<char*>(spare_stacks.take())) {}
 
 SignalStack::~SignalStack() {
-  if (exists()) munmap(memory_, kTotalBytes);
+  if (exists()) spare_stacks.give_back(memory_);
 }
 
 void* SignalStack::work_top() const { return memory_ + kGuardBytes + kWorkBytes; }

@@ -13,7 +13,7 @@ namespace hpcprof::stacks::python {
 namespace {
 
 static_assert(std::ranges::all_of(kLayouts, [](const Layout& layout) {
-  return layout.code_size <= sizeof(CodeHead);
+  return layout.code_size <= CodeHeads::kLongest && layout.code_size % sizeof(uint64_t) == 0;
 }));
 
 constexpr uint64_t kMaxCharacters = 512;
@@ -174,19 +174,22 @@ std::optional<uint64_t> instruction_of(const Layout& layout, Position position, 
 
 }  // namespace
 
-void fetch_heads(const Layout& layout, std::span<const Position> positions,
-                 std::span<CodeHead> heads) {
-  std::array<iovec, kBatch> from, to;
+// The kernel pins the page of each remote part, which costs far more than to copy a local part. So
+// the scattered objects are the local side of a write, which stops at the first that cannot be
+// read.
+void CodeHeads::fetch(std::span<const Position> positions) {
+  std::array<iovec, kBatch> from;
   for (size_t i = 0; i < positions.size(); ++i) {
-    from[i] = {reinterpret_cast<void*>(positions[i].code), layout.code_size};
-    to[i] = {&heads[i], layout.code_size};
+    from[i] = {reinterpret_cast<void*>(positions[i].code), size_};
   }
   for (size_t done = 0; done < positions.size(); ++done) {
     const size_t left = positions.size() - done;
-    const ssize_t bytes =
-        process_vm_readv(arch::thread_id(), &to[done], left, &from[done], left, 0);
-    done += static_cast<size_t>(std::max<ssize_t>(bytes, 0)) / layout.code_size;
-    if (done < positions.size()) heads[done] = {};
+    const iovec to{&bytes_[done * size_], left * size_};
+    const int64_t bytes = arch::system_call(SYS_process_vm_writev, arch::thread_id(),
+                                            reinterpret_cast<uint64_t>(&from[done]), left,
+                                            reinterpret_cast<uint64_t>(&to), 1);
+    done += static_cast<size_t>(std::max<int64_t>(bytes, 0)) / size_;
+    if (done < positions.size()) std::fill_n(&bytes_[done * size_], size_, 0);
   }
 }
 

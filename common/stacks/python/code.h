@@ -18,7 +18,7 @@ constexpr uint32_t function_of(CodeAddress line) {
 
 // A field that does not cross a word's edge. 0 if it cannot be read.
 template <class Field = uint64_t>
-Field read_field(Memory& memory, uint64_t address) {
+[[gnu::always_inline]] inline Field read_field(Memory& memory, uint64_t address) {
   uint64_t word = 0;
   memory.read(address & -sizeof word, word);
   return static_cast<Field>(word >> address % sizeof word * 8);
@@ -30,14 +30,24 @@ struct Position {
   bool is_generator = false;
 };
 
-// The fields of a code object, without its instructions.
-using CodeHead = std::array<uint64_t, 26>;
-
-// Copies the head of each position's code with one system call, if all can be read. One that cannot
-// is left as zeros. At most kBatch.
 constexpr size_t kBatch = 32;
-void fetch_heads(const Layout& layout, std::span<const Position> positions,
-                 std::span<CodeHead> heads);
+
+// Copies of the fields of code objects, without their instructions.
+class CodeHeads {
+ public:
+  static constexpr size_t kLongest = 208;
+
+  explicit CodeHeads(const Layout& layout) : size_(layout.code_size) {}
+
+  // Copies the head of each position's code with one system call, if all can be read. One that
+  // cannot is left as zeros. At most kBatch.
+  void fetch(std::span<const Position> positions);
+  const void* operator[](size_t i) const { return &bytes_[i * size_]; }
+
+ private:
+  const size_t size_;
+  alignas(uint64_t) std::array<char, kBatch * kLongest> bytes_;
+};
 
 // Nothing for a frame that Python's own tracebacks leave out, and for one that is half made or half
 // gone, as the innermost can be in a signal handler. `head` is `position.code`, or a copy of it.

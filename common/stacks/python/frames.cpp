@@ -158,14 +158,14 @@ uint64_t mix_batch(const Interpreter& python, Cursor& cursor, Mixer& mixer, Mome
       distinct[codes++] = position;
     }
   }
-  std::array<CodeHead, kBatch> heads;
-  if (moment != Moment::kCall) fetch_heads(python.layout, std::span(distinct).first(codes), heads);
+  CodeHeads heads(python.layout);
+  if (moment != Moment::kCall) heads.fetch(std::span(distinct).first(codes));
   size_t at = 0;
   for (const auto& [position, anchor] : std::span(steps).first(count)) {
     if (position.code != 0) {
       if (position.code != distinct[at].code) ++at;
       const void* head =
-          moment == Moment::kCall ? reinterpret_cast<const void*>(position.code) : &heads[at];
+          moment == Moment::kCall ? reinterpret_cast<const void*>(position.code) : heads[at];
       const auto line = line_at(python, head, position, moment == Moment::kLook);
       if (line) mixer.add_line(*line);
     }
@@ -199,7 +199,9 @@ Walk mix(Walk native, std::span<CodeAddress> frames, std::span<const uint64_t> s
   const uint64_t thread = other_thread ? *other_thread : python->thread_state();
   if (thread == 0) return native;
   if (native.depth > std::min(kDeepestMix, stack_pointers.size())) return native;
-  Memory chain = moment == Moment::kCall ? Memory::trusting() : Memory(stack, stack_pointers[0]);
+  Memory::Page page;
+  Memory chain =
+      moment == Moment::kCall ? Memory::trusting() : Memory(stack, stack_pointers[0], &page);
   Cursor cursor(*python, thread, chain);
   Mixer mixer(*python, frames.first(native.depth), stack_pointers,
               moment == Moment::kTickWithAddress);

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/stacks/exported_symbols.h"
 #include "common/stacks/memory.h"
+#include "common/stacks/python/code.h"
 #include "common/stacks/unwind_table.h"
 
 namespace hpcprof::stacks::python {
@@ -61,9 +62,14 @@ std::string_view adopt_interpreter(int minor_version, auto find, bool can_unload
       found.is_initialized == nullptr || found.own_thread_state == nullptr) {
     return "this version's layout is not known; use CPython 3.9 to 3.14";
   }
+  // The type is read in both of the ways that frames and code objects are.
+  CodeHeads type(*layout);
+  type.fetch(std::array{Position{found.code_type}});
   uint64_t code_size = 0;
-  if (!Memory({}, 0).read(found.code_type + kTypeBasicSize, code_size)) {
-    return "process_vm_readv is refused; allow it in the container's seccomp filter";
+  if (!Memory({}, 0).read(found.code_type + kTypeBasicSize, code_size) ||
+      *static_cast<const uint64_t*>(type[0]) == 0) {
+    return "process_vm_readv or process_vm_writev is refused; allow both in the container's "
+           "seccomp filter";
   }
   if (code_size != layout->code_size) {
     return "its objects are not laid out as usual; use a build that is not free-threaded";

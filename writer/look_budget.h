@@ -1,0 +1,38 @@
+// Paces the observer's looks, so that they take a two-hundredth of what the process has of a core.
+//
+// Where cores are free, the process has a whole one even while it sleeps. Where its threads wait
+// for cores, it has only the CPU time that it gets: otherwise 64 ranks on two cores would spend
+// most of one on looks. A short run gets more looks, from an allowance that quiet times fill up
+// again.
+#pragma once
+
+#include <cstdint>
+
+namespace hpcprof {
+
+class LookBudget {
+ public:
+  // Looks have found that the program's threads ran, and waited for a core, for this much longer.
+  void note_use(uint64_t cpu_ns, uint64_t queued_ns) {
+    cpu_ns_ += static_cast<double>(cpu_ns);
+    queued_ns_ += static_cast<double>(queued_ns);
+  }
+
+  // Looks that ended at `now_ns` took `cost_ns`. Those of a round come as often as `period_ns`
+  // allows, and the others with each flush.
+  void charge(uint64_t now_ns, uint64_t cost_ns);
+  void charge_round(uint64_t now_ns, uint64_t cost_ns);
+
+  // The shortest mean time from one round to the next.
+  uint64_t period_ns() const;
+
+  // The process has had one part in this many of a core lately. At least 1.
+  double crowding() const;
+
+ private:
+  uint64_t charged_ns_ = 0;                          // The time of the last charge.
+  double wall_ns_ = 0, cpu_ns_ = 0, queued_ns_ = 0;  // These decay.
+  double debt_ns_ = 0, mean_cost_ns_ = 0;
+};
+
+}  // namespace hpcprof
