@@ -11,7 +11,6 @@ from measuring import (EZTRACE, ONE_CORE, OURS, PROGRAMS, REPORT, SOURCE, Comman
                        write_water)
 
 CALLS = 3_000_000
-REGIONS = 200_000
 PAIRS = 11
 
 
@@ -121,20 +120,6 @@ def osrt() -> None:
         alone, off, on = best(lambda tool: figures("ns_per_call", run(*ONE_CORE, *tool, *job))[0],
                               [], [*OURS, "-F", 0], [*OURS, "-F", 0, "-t", "osrt"])
         print(f"{kind:6} {alone:7.1f} ns {off - alone:15.1f} ns {on - alone:10.1f} ns", flush=True)
-
-
-def openmp() -> None:
-    """Empty regions. With one thread, our threads share its core."""
-    print("compiler  threads   alone  hpcprof adds  a thread  bytes a region")
-    for compiler in ("gcc", "clang"):
-        run(compiler, "-O2", "-fopenmp", SOURCE / "region_cost.c", "-o", "region_cost")
-        for threads, pin in ((1, ONE_CORE), (2, [])):
-            job = ["./region_cost", threads, REGIONS]
-            alone, ours = best(
-                lambda tool: figures("ns_per_region", run(*pin, *tool, *job))[0], [], OURS)
-            size = total("health", "file_bytes")
-            print(f"{compiler:9} {threads:7} {alone:4.0f} ns {ours - alone:10.0f} ns "
-                  f"{(ours - alone) / threads:6.0f} ns {size / REGIONS:15.1f}", flush=True)
 
 
 def exports() -> None:

@@ -25,6 +25,7 @@ hpcprof_in_process_library(hpcprof_writer STATIC
   output/spooler.cpp
   buffers/thread_log.cpp
   task_files.cpp
+  tracks/team_track.cpp
   thread_time.cpp
   tracks/track.cpp)
 target_link_libraries(hpcprof_writer PUBLIC hpcprof_format hpcprof_stacks Threads::Threads

@@ -1,9 +1,12 @@
 hpcprof_in_process_library(hpcprof_openmp STATIC
   gomp.cpp
   openmp.cpp
+  team.cpp
   team_stacks.cpp
   team_thread.cpp)
 target_link_libraries(hpcprof_openmp PUBLIC hpcprof_writer)
+# A wide load of words that have just been stored one by one waits until they reach the cache.
+target_compile_options(hpcprof_openmp PRIVATE -fno-tree-slp-vectorize)
 
 file(GLOB clang_headers /usr/lib/llvm-*/lib/clang/*/include /usr/lib*/clang/*/include)
 find_path(HPCPROF_OMPT_INCLUDE omp-tools.h HINTS ${clang_headers})

@@ -17,36 +17,44 @@ void run_work(void* argument) {
   const auto& start = *static_cast<const Team::Start*>(argument);
   if (TeamThread* thread = TeamThread::current()) {
     const auto index = static_cast<uint32_t>(start.runtime->thread_number.load()());
-    if (index == 0) start.team->threads = static_cast<uint32_t>(start.runtime->team_size.load()());
-    thread->begin_work(start, index);
+    thread->begin_work(start, index, index == 0 ? start.runtime->team_size.load()() : 0);
   }
-  start.body(start.data);
+  reinterpret_cast<Body>(const_cast<void*>(start.code))(start.data);
   if (TeamThread* thread = TeamThread::existing()) thread->end_work();
 }
 
+// A store would take the cache line from the workers, even if it changed nothing.
+template <class Value>
+void update(Value& shared, Value value) {
+  if (shared != value) shared = value;
+}
+
 template <class... Words>
-Word call_region(Body body, void* data, unsigned threads, Words... rest) {
+[[gnu::flatten]] Word call_region(Body body, void* data, unsigned threads, Words... rest) {
   TeamThread& thread = *TeamThread::existing();
-  const gomp::Call call = thread.gomp_call;
-  Team::Start& start =
-      thread
-          .open_region({call.code, true},
-                       threads != 0 ? threads : call.runtime->default_team_size.load()(),
-                       arch::CallFrame::here())
-          .start;
-  if (call.shape == gomp::Shape::kReducingRegion) start.first_word = *static_cast<void**>(data);
-  start.body = body;
-  start.data = data;
-  start.runtime = call.runtime;
-  const Word result = reinterpret_cast<Word (*)(Body, void*, unsigned, Words...)>(call.next)(
-      run_work, &start, threads, rest...);
+  const gomp::Call& call = thread.gomp_call;
+  const auto next = reinterpret_cast<Word (*)(Body, void*, unsigned, Words...)>(call.next);
+  const arch::CallFrame frame = arch::CallFrame::here();
+  const uint32_t most_threads = threads != 0 ? threads : call.runtime->default_team_size.load()();
+  Team::Start& start = thread.open_region({call.code, true}, most_threads, [&] { return frame; });
+  if (most_threads == 1) {
+    thread.begin_work(start, 0, 1);
+  } else {
+    if (call.shape == gomp::Shape::kReducingRegion) {
+      update(start.first_word, *static_cast<void**>(data));
+    }
+    update(start.data, std::exchange(data, &start));
+    update(start.runtime, call.runtime);
+    body = run_work;
+  }
+  const Word result = next(body, data, threads, rest...);
   if (TeamThread* same = TeamThread::existing()) same->close_region();
   return result;
 }
 
 Word call_wait(Word argument) {
   TeamThread& thread = *TeamThread::existing();
-  const gomp::Call call = thread.gomp_call;
+  const gomp::Call& call = thread.gomp_call;
   thread.begin_wait({call.code, call.is_tail_call},
                     call.shape == gomp::Shape::kBarrier       ? Wait::kTeamBarrier
                     : call.shape == gomp::Shape::kSideBarrier ? Wait::kSideBarrier
@@ -73,10 +81,12 @@ const char* lock_wait_name(gomp::Shape shape) {
 template <size_t... kIndex>
 Word call_lock(decltype(Word{kIndex})... words) {
   TeamThread& thread = *TeamThread::existing();
-  const gomp::Call call = thread.gomp_call;
+  const gomp::Call& call = thread.gomp_call;
+  const char* const name = lock_wait_name(call.shape);
+  const Origin origin{call.code, call.is_tail_call};
   thread.begin_lock_wait();
   const Word result = reinterpret_cast<Word (*)(Word, ...)>(call.next)(words...);
-  thread.end_lock_wait(lock_wait_name(call.shape), {call.code, call.is_tail_call});
+  thread.end_lock_wait(name, origin);
   return result;
 }
 
@@ -92,9 +102,8 @@ std::array<std::atomic<Body>, 1 << kTaskBits> task_bodies;
 
 [[gnu::noinline]] void run_task(void* data, size_t slot) {
   const Body body = task_bodies[slot].load(std::memory_order_relaxed);
-  const auto* code = reinterpret_cast<const void*>(body);
   if (TeamThread* thread = TeamThread::current()) {
-    thread->begin_task(thread->site("omp task", {code, true}), code, nullptr);
+    thread->begin_task({reinterpret_cast<const void*>(body), true}, nullptr);
   }
   body(data);
   if (TeamThread* thread = TeamThread::existing()) thread->end_task();
@@ -126,11 +135,11 @@ Body stand_in_for(Body body) {
 template <class... Words>
 void call_task(Body body, Words... rest) {
   TeamThread& thread = *TeamThread::existing();
-  const gomp::Call call = thread.gomp_call;
+  const gomp::Call& call = thread.gomp_call;
   const Body traced = stand_in_for(body);
   if (traced == nullptr) {
     thread.log.recorder.count(LossKind::kTasksUnseen);
-    if (Team* team = thread.team()) team->has_unseen_tasks = true;
+    if (const Team::Start* start = thread.start()) start->team->has_unseen_tasks = true;
   }
   // A taskloop waits for its tasks inside this call, unless its sixth argument has this flag.
   constexpr Word kNoGroup = 1 << 11;
@@ -138,7 +147,7 @@ void call_task(Body body, Words... rest) {
       call.shape == gomp::Shape::kTaskLoop && (std::array{rest...}[4] & kNoGroup) == 0;
   if (waits) thread.begin_wait({call.code, true}, Wait::kTasks);
   reinterpret_cast<void (*)(Body, Words...)>(call.next)(traced != nullptr ? traced : body, rest...);
-  if (TeamThread* same = TeamThread::existing(); waits && same != nullptr) same->end_wait();
+  if (TeamThread* same = waits ? TeamThread::existing() : nullptr) same->end_wait();
   // A tail call would write every word back, and the last ones may be the caller's variables.
   asm volatile("" ::: "memory");
 }
@@ -157,7 +166,13 @@ void* wrap_gomp(const gomp::Call& call) {
     if (call.shape < gomp::Shape::kTaskLoop) thread->gomp_body = call.code;
     return call.next;
   }
-  thread->gomp_call = call;
+  // Word by word, as the shim has just stored them: a wider load would have to wait.
+  gomp::Call& kept = thread->gomp_call;
+  kept.shape = call.shape;
+  kept.next = call.next;
+  kept.runtime = call.runtime;
+  kept.code = call.code;
+  kept.is_tail_call = call.is_tail_call;
   switch (call.shape) {
     case gomp::Shape::kRegion:
     case gomp::Shape::kReducingRegion:

@@ -22,8 +22,9 @@ std::optional<arch::CallFrame> frame_of_call(const ThreadLog& log, const ompt_fr
 }
 
 // A league has no barrier, and libomp opens a region from nowhere for each of its teams.
-void on_parallel_begin(ompt_data_t* /*task*/, const ompt_frame_t* frames, ompt_data_t* parallel,
-                       unsigned threads, int flags, const void* code) {
+[[gnu::flatten]] void on_parallel_begin(ompt_data_t* /*task*/, const ompt_frame_t* frames,
+                                        ompt_data_t* parallel, unsigned threads, int flags,
+                                        const void* code) {
   parallel->ptr = nullptr;
   TeamThread* thread = TeamThread::current();
   if (thread == nullptr) return;
@@ -31,8 +32,8 @@ void on_parallel_begin(ompt_data_t* /*task*/, const ompt_frame_t* frames, ompt_d
   const Origin origin{body != nullptr ? body : code, body != nullptr};
   if ((flags & ompt_parallel_league) != 0 || origin.code == nullptr)
     return thread->open_hidden_region();
-  parallel->ptr =
-      &thread->open_region(origin, threads, frame_of_call(thread->log, frames, code)).start;
+  parallel->ptr = &thread->open_region(origin, threads,
+                                       [&] { return frame_of_call(thread->log, frames, code); });
 }
 
 void on_parallel_end(ompt_data_t* parallel, ompt_data_t* /*task*/, int /*flags*/,
@@ -50,9 +51,7 @@ void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t* parallel, omp
   if (thread == nullptr || (flags & ompt_task_initial) != 0) return;
   if (endpoint == ompt_scope_end) return thread->end_work();
   if (parallel == nullptr || parallel->ptr == nullptr) return;
-  const auto& start = *static_cast<const Team::Start*>(parallel->ptr);
-  if (index == 0) start.team->threads = threads;
-  thread->begin_work(start, index);
+  thread->begin_work(*static_cast<const Team::Start*>(parallel->ptr), index, threads);
 }
 
 // Before OpenMP 5.1 all implicit barriers are of one kind. The closing one has the region's address
@@ -61,7 +60,7 @@ bool closes_region(const TeamThread& thread, ompt_sync_region_t kind, const void
   constexpr int kImplicitBarrier = 2, kClosingBarrier = 9, kLeagueBarrier = 10;
   const int number = kind;
   if (number != kImplicitBarrier) return number == kClosingBarrier || number == kLeagueBarrier;
-  return code == nullptr || thread.team() == nullptr || code == thread.team()->code;
+  return code == nullptr || thread.start() == nullptr || code == thread.start()->code;
 }
 
 void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t* /*parallel*/,
@@ -89,7 +88,7 @@ void on_task_schedule(ompt_data_t* prior, ompt_task_status_t status, ompt_data_t
   }
   if (status != ompt_task_switch && status != ompt_task_yield) return;
   if (thread->would_resume(next)) return thread->end_task();  // An untied task has paused.
-  thread->begin_task(thread->site("omp task", {next->ptr, false}), nullptr, prior);
+  thread->begin_task({next->ptr, false}, prior);
 }
 
 const char* name_of_lock(ompt_mutex_t kind) {

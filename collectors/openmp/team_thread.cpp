@@ -8,26 +8,14 @@ namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
-// About a microsecond. A lock that comes sooner was free.
-constexpr uint64_t kShortestLockWait = 2000;
-
-// A program may ask for any number.
-constexpr uint32_t kLargestTeam = 1 << 16;
-
 uint64_t ticks_between(uint64_t begin, uint64_t end) { return end > begin ? end - begin : 0; }
 
-std::optional<uint64_t> imbalance_of(const Team& team) {
-  if (team.threads > team.start.capacity || team.has_unseen_tasks.load(kRelaxed)) return {};
-  const auto members = std::span(team.members).first(team.threads);
-  uint64_t last = 0, ticks = 0;
-  for (const Team::Member& member : members) {
-    if (member.serial.load(kRelaxed) != team.start.serial.load(kRelaxed)) return {};
-    last = std::max(last, member.free_since.load(kRelaxed));
-  }
-  for (const Team::Member& member : members) {
-    ticks += member.idle_ticks.load(kRelaxed) + ticks_between(member.free_since, last);
-  }
-  return ticks;
+[[gnu::noinline]] uint32_t define_site(Recorder& recorder, const char* name, uint64_t address,
+                                       bool is_body) {
+  const auto mapping = stacks::find_mapping(address);
+  return recorder.site(Source::kOpenMp, name,
+                       mapping ? mapping->name(address) : stacks::code_address(0, address),
+                       is_body ? format::SiteKind::kOutlined : format::SiteKind::kConstruct);
 }
 
 }  // namespace
@@ -35,219 +23,261 @@ std::optional<uint64_t> imbalance_of(const Team& team) {
 uint32_t TeamThread::site(const char* name, Origin origin) {
   uint64_t address = reinterpret_cast<uint64_t>(origin.code);
   if (address != 0 && !origin.is_body) --address;
-  return sites_.find(name, address, [&] {
-    const auto mapping = stacks::find_mapping(address);
-    return log.recorder.site(
-        Source::kOpenMp, name, mapping ? mapping->name(address) : stacks::code_address(0, address),
-        origin.is_body ? format::SiteKind::kOutlined : format::SiteKind::kConstruct);
-  });
+  return sites_.find(name, address,
+                     [&] { return define_site(log.recorder, name, address, origin.is_body); });
 }
 
-TeamThread::Open& TeamThread::push(Step step, uint32_t site) {
-  Open& open = open_.emplace_back();
+Phase TeamThread::phase() const {
+  const Step step = step_.load(kRelaxed);
+  return step == Step::kOutside   ? Phase::kOutside
+         : step >= Step::kClosing ? Phase::kWaiting
+                                  : Phase::kWorking;
+}
+
+[[gnu::always_inline]] inline TeamThread::Open& TeamThread::push(Step step, uint32_t site) {
+  if (top_ == &open_.back()) [[unlikely]] {
+    grow_stack();
+  }
+  const Open& outer = *top_;
+  Open& open = *++top_;
+  open.start = outer.start;
+  open.stem = outer.stem;
+  open.body = outer.body;
+  open.is_solo = outer.is_solo;
+  open.is_in_team = outer.is_in_team;
   open.step = step;
   open.site = site;
-  if (open_.size() > 1) {
-    const Open& outer = open_[open_.size() - 2];
-    open.team = outer.team;
-    open.stem = outer.stem;
-    open.body = outer.body;
-  }
   open.waited_before = waited_ticks_;
-  open.begin_ticks = open.free_since = log.now();
+  open.begin_ticks = log.now();
   return open;
 }
 
-void TeamThread::record(uint32_t site, uint64_t begin_ticks, uint64_t end_ticks) {
+[[gnu::noinline]] void TeamThread::grow_stack() {
   const ErrnoKeeper keep;
-  log.push(RangeEndEntry{begin_ticks, end_ticks, 0, site, format::SiteKind::kConstruct});
+  const size_t depth = open_.size();
+  open_.resize(2 * depth);
+  top_ = &open_[depth - 1];
+}
+
+[[gnu::always_inline]] inline void TeamThread::publish() {
+  const Open& top = *top_;
+  stem_.store(top.stem, std::memory_order_release);
+  step_.store(top.step, kRelaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+[[gnu::always_inline]] inline void TeamThread::write(const auto& entry) {
+  if (log.calls.has_room(sizeof entry)) [[likely]] {
+    log.push(entry);
+  } else {
+    const ErrnoKeeper keep;
+    log.push(entry);
+  }
   log.commit();
+}
+
+// The wait for room comes after the arrival, so that it is no part of the thread's work.
+[[gnu::always_inline]] inline Arrival& TeamThread::arrive(const Open& work, uint64_t barrier,
+                                                          uint64_t ticks, uint64_t busy) {
+  ArrivalQueue* const queue = work.queue;
+  if (queue == nullptr) return lost_arrival_;
+  Arrival& arrival = queue->has_room() ? queue->push({barrier, ticks, 0, busy}) : lost_arrival_;
+  if (!queue->has_room()) [[unlikely]] {
+    wait_for_room(*queue, work.is_opener);
+  }
+  return arrival;
+}
+
+[[gnu::noinline, gnu::cold]] void TeamThread::wait_for_room(ArrivalQueue& queue, bool is_opener) {
+  const ErrnoKeeper keep;
+  if (queue.make_room()) {
+    gave_up_ = false;
+    if (is_opener && queue.is_half_full()) log.recorder.wake();
+    return;
+  }
+  if (gave_up_) return log.recorder.count(LossKind::kCallsDropped);
+  const uint64_t begin_ticks = log.now();
+  gave_up_ = !log.recorder.await_drain([&] { return queue.make_room(); });
+  write(StallEntry{begin_ticks, log.now()});
 }
 
 uint64_t TeamThread::busy_ticks(const Open& step, uint64_t end_ticks) const {
   return ticks_between(step.begin_ticks + (waited_ticks_ - step.waited_before), end_ticks);
 }
 
-void TeamThread::publish() {
-  const bool waits = is_in(Step::kClosing) || is_in(Step::kBarrier) || is_in(Step::kTaskWait);
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  stem_.store(open_.empty() ? nullptr : open_.back().stem, kRelaxed);
-  phase_.store(open_.empty() ? Phase::kOutside
-               : waits       ? Phase::kWaiting
-                             : Phase::kWorking,
-               kRelaxed);
-  std::atomic_signal_fence(std::memory_order_seq_cst);
+Team::Start& TeamThread::find_start(Origin origin) {
+  if (regions_open_ == teams_.size()) [[unlikely]] {
+    add_team();
+  }
+  Team& team = *teams_[regions_open_];
+  Team::Start& start =
+      team.starts[hash_slot(reinterpret_cast<uint64_t>(origin.code), Team::kStartBits)];
+  if (start.code != origin.code || start.is_body != origin.is_body ||
+      start.generation != stacks::unload_generation.load(kRelaxed)) [[unlikely]] {
+    renew_start(start, team, origin);
+  }
+  return start;
 }
 
-Team& TeamThread::open_region(Origin origin, uint32_t most_threads,
-                              std::optional<arch::CallFrame> frame) {
+[[gnu::noinline]] void TeamThread::add_team() {
   const ErrnoKeeper keep;
-  if (regions_open_ == teams_.size()) teams_.push_back(std::make_shared<Team>());
-  Team& team = *teams_[regions_open_++];
-  most_threads = std::clamp(most_threads, 1U, kLargestTeam);
-  if (most_threads > team.start.capacity) {
-    team.members = std::vector<Team::Member>(most_threads);
-    team.start.members = team.members.data();
-    team.start.capacity = most_threads;
-    team.start.team = &team;
-  }
-  team.start.work_site = site(format::kWorkName, origin);
-  team.start.serial.store(++last_serial_, kRelaxed);
-  team.code = origin.code;
+  teams_.push_back(std::make_shared<Team>());
+  teams_.back()->opener_stack = log.stack;
+}
+
+[[gnu::noinline]] void TeamThread::renew_start(Team::Start& start, Team& team, Origin origin) {
+  start.generation = stacks::unload_generation.load(kRelaxed);
+  start.team = &team;
+  start.code = origin.code;
+  start.is_body = origin.is_body;
+  start.work_site = site(format::kWorkName, origin);
+  start.site = site("omp parallel", origin);
+}
+
+void TeamThread::prepare_team(Team& team, uint32_t most_threads,
+                              std::optional<arch::CallFrame> frame) const {
+  team.reserve(most_threads);
   team.threads = 0;
   team.has_unseen_tasks.store(false, kRelaxed);
   team.opening_frame = frame;
-  team.opener_stack = log.stack;
   team.python_thread = stacks::python::own_thread();
   team.stem = stem();
-  Open& region = push(Step::kRegion, site("omp parallel", origin));
-  region.team = &team;
-  log.push(RangeBeginEntry{region.begin_ticks, region.begin_ticks, region.site,
-                           format::SiteKind::kPushPop});
-  log.commit();
+}
+
+void TeamThread::begin_region(const Team::Start& start) {
+  ++regions_open_;
+  Open& region = push(Step::kRegion, start.site);
+  region.start = &start;
+  region.body = start.is_body ? start.code : nullptr;
+  region.is_solo = false;
+  const uint64_t ticks = region.begin_ticks;
+  start.team->opened_ticks.store(ticks, kRelaxed);
   publish();
-  return team;
+  write(RangeBeginEntry{ticks, ticks, start.site, format::SiteKind::kPushPop});
 }
 
 void TeamThread::close_region() {
   if (regions_open_ == 0) return;
-  const ErrnoKeeper keep;
   const uint64_t end_ticks = log.now();
-  while (!is_in(Step::kRegion)) open_.pop_back();
-  const Open& region = open_.back();
-  Team& team = *teams_[--regions_open_];
-  const std::optional<uint64_t> imbalance = imbalance_of(team);
-  uint64_t busy = 0;
-  for (uint32_t i = 0; imbalance && i < team.threads; ++i)
-    busy += team.members[i].busy_ticks.load(kRelaxed);
-  team.start.serial.store(0, kRelaxed);
-  const bool is_nested = std::ranges::any_of(open_, [](const Open& outer) {
-    return outer.step == Step::kWork || outer.step == Step::kClosing;
-  });
-  log.push(RegionEntry{region.begin_ticks, end_ticks, imbalance.value_or(0), busy, region.site,
-                       team.threads, imbalance.has_value(), is_nested});
-  log.commit();
-  open_.pop_back();
+  --regions_open_;
+  while (!is_in(Step::kRegion)) --top_;
+  const Open& region = *top_--;
+  Team& team = *region.start->team;
+  team.opened_ticks.store(0, kRelaxed);
   publish();
+  if (region.is_solo) {
+    return write(SoloRegionEntry{region.begin_ticks, end_ticks,
+                                 waited_ticks_ - region.waited_before, region.site,
+                                 top_->is_in_team});
+  }
+  write(RegionEntry{region.begin_ticks, end_ticks, team.queues, region.site, team.threads,
+                    team.has_unseen_tasks.load(kRelaxed), top_->is_in_team});
 }
 
 void TeamThread::open_hidden_region() {
-  push(Step::kHiddenRegion, 0);
+  push(Step::kHiddenRegion, 0).is_solo = false;
   publish();
 }
 
 void TeamThread::close_hidden_region() {
-  if (is_in(Step::kHiddenRegion)) open_.pop_back();
+  if (is_in(Step::kHiddenRegion)) --top_;
   publish();
 }
 
-void TeamThread::begin_work(const Team::Start& start, uint32_t index) {
+void TeamThread::begin_shared_work(const Team::Start& start, uint32_t index, uint32_t threads) {
+  Team& team = *start.team;
   const bool is_worker = index != 0 && regions_open_ == 0;
+  if (index == 0) team.threads = threads;
   if (is_worker) {
-    open_.clear();
-    if (joined_.get() != start.team) joined_ = start.team->shared_from_this();
+    top_ = open_.data();
+    if (joined_.get() != &team) [[unlikely]] {
+      const ErrnoKeeper keep;
+      joined_ = team.shared_from_this();
+    }
   }
+  ArrivalQueue* const queue = team.queue_of(index);
   Open& work = push(Step::kWork, start.work_site);
-  work.team = start.team;
-  work.serial = start.serial.load(kRelaxed);
-  work.member = index < start.capacity ? &start.members[index] : nullptr;
-  work.body = reinterpret_cast<const void*>(start.body);
-  if (is_worker) work.stem = start.team;
+  work.start = &start;
+  work.body = start.is_body ? start.code : nullptr;
+  work.is_solo = false;
+  work.is_in_team = true;
+  work.is_opener = index == 0;
+  work.barriers = 0;
+  work.queue = queue;
+  if (is_worker) work.stem = &team;
   publish();
 }
 
-void TeamThread::end_work() {
-  if (!is_in(Step::kWork)) return;
-  Open& work = open_.back();
-  work.free_since = log.now();
+void TeamThread::end_shared_work() {
+  Open& work = *top_;
+  const uint64_t end_ticks = log.now();
+  const uint64_t busy = busy_ticks(work, end_ticks);
+  const uint64_t begin_ticks = std::exchange(work.begin_ticks, end_ticks);
   work.step = Step::kClosing;
-  if (work.stem == work.team) work.stem = nullptr;
+  if (work.stem == work.start->team) work.stem = nullptr;
   publish();
-  if (work.member != nullptr) {
-    work.member->free_since.store(work.free_since, kRelaxed);
-    work.member->idle_ticks.store(work.idle_ticks, kRelaxed);
-    work.member->busy_ticks.store(busy_ticks(work, work.free_since), kRelaxed);
-    work.member->serial.store(work.serial, kRelaxed);
-  }
-  record(work.site, work.begin_ticks, work.free_since);
+  work.arrival = &arrive(work, Arrival::kClosing, end_ticks, busy);
+  write(ConstructEntry{begin_ticks, end_ticks, work.site, false});
 }
 
-void TeamThread::begin_wait(Origin origin, Wait kind) {
+[[gnu::flatten]] void TeamThread::begin_wait(Origin origin, Wait kind) {
   const bool is_teams_barrier = kind == Wait::kTeamBarrier && is_in(Step::kWork);
-  const uint32_t number = is_teams_barrier ? open_.back().barriers++ : 0;
-  Open& wait = push(is_teams_barrier ? Step::kBarrier : Step::kTaskWait,
+  Open& wait = push(is_teams_barrier ? Step::kBarrier : Step::kOtherWait,
                     site(kind != Wait::kTasks ? "omp barrier" : "omp taskwait", origin));
-  wait.barriers = number;
-  if (is_teams_barrier) wait.team->latest_free[number % 2].store(wait.free_since, kRelaxed);
+  wait.task_ticks = 0;
   publish();
+  if (!is_teams_barrier) return;
+  Open& work = top_[-1];
+  wait.arrival = &arrive(work, work.barriers++, wait.begin_ticks, 0);
 }
 
 void TeamThread::end_wait() {
-  if (!is_in(Step::kBarrier) && !is_in(Step::kTaskWait)) return;
-  const Open wait = open_.back();
+  if (!is_in(Step::kBarrier) && !is_in(Step::kOtherWait)) return;
   const uint64_t end_ticks = log.now();
-  open_.pop_back();
-  waited_ticks_ += ticks_between(wait.begin_ticks + wait.task_ticks, end_ticks);
-  if (wait.step == Step::kBarrier) {
-    const uint64_t last = wait.team->latest_free[wait.barriers % 2].load(kRelaxed);
-    open_.back().idle_ticks +=
-        wait.idle_ticks + ticks_between(wait.free_since, std::min(last, end_ticks));
-  }
+  const Open& wait = *top_--;
   publish();
-  record(wait.site, wait.begin_ticks, end_ticks);
+  if (!wait.is_solo) waited_ticks_ += ticks_between(wait.begin_ticks + wait.task_ticks, end_ticks);
+  if (wait.step != Step::kBarrier || !top_->is_opener) {
+    return write(ConstructEntry{wait.begin_ticks, end_ticks, wait.site, wait.is_solo});
+  }
+  const Team& team = *wait.start->team;
+  write(BarrierEntry{wait.begin_ticks, end_ticks, top_->barriers - 1, team.queues, wait.site,
+                     team.threads});
 }
 
-void TeamThread::begin_task(uint32_t site, const void* body, const void* suspended) {
+[[gnu::flatten]] void TeamThread::begin_task(Origin origin, const void* suspended) {
   // A task holds its region open. But it may be one of a later team, which we have not seen.
-  if (is_in(Step::kClosing) && team()->start.serial.load(kRelaxed) != open_.back().serial &&
-      regions_open_ == 0) {
-    open_.clear();
+  if (is_in(Step::kClosing) && regions_open_ == 0) {
+    const uint64_t opened_ticks = top_->start->team->opened_ticks.load(kRelaxed);
+    if (opened_ticks == 0 || opened_ticks > top_->begin_ticks) top_ = open_.data();
   }
-  const bool is_late_worker = is_in(Step::kClosing) && open_.size() == 1;
-  Open& task = push(Step::kTask, site);
-  task.body = body;
+  const bool is_late_worker = is_in(Step::kClosing) && top_ == &open_[1];
+  Open& task = push(Step::kTask, site("omp task", origin));
+  task.body = origin.is_body ? origin.code : nullptr;
   task.suspended = suspended;
-  if (is_late_worker) task.stem = task.team;
+  if (is_late_worker) task.stem = task.start->team;
   publish();
 }
 
 void TeamThread::end_task() {
   if (!is_in(Step::kTask)) return;
-  const Open task = open_.back();
   const uint64_t end_ticks = log.now();
-  open_.pop_back();
+  const Open& task = *top_--;
   publish();
-  record(task.site, task.begin_ticks, end_ticks);
-  if (!open_.empty()) open_.back().task_ticks += ticks_between(task.begin_ticks, end_ticks);
-  if (!is_in(Step::kBarrier) && !is_in(Step::kClosing)) return;
-  Open& wait = open_.back();
-  wait.idle_ticks += ticks_between(std::exchange(wait.free_since, end_ticks), task.begin_ticks);
-  if (wait.step == Step::kBarrier) {
-    wait.team->latest_free[wait.barriers % 2].store(end_ticks, kRelaxed);
-  } else if (wait.member != nullptr) {
-    wait.member->free_since.store(end_ticks, kRelaxed);
-    wait.member->idle_ticks.store(wait.idle_ticks, kRelaxed);
-    wait.member->busy_ticks.store(
-        wait.member->busy_ticks.load(kRelaxed) + busy_ticks(task, end_ticks), kRelaxed);
+  top_->task_ticks += ticks_between(task.begin_ticks, end_ticks);
+  if (is_in(Step::kBarrier) || is_in(Step::kClosing)) {
+    Arrival& arrival = *top_->arrival;
+    arrival.idle_ticks +=
+        ticks_between(std::exchange(arrival.free_since, end_ticks), task.begin_ticks);
+    if (is_in(Step::kClosing)) arrival.busy_ticks += busy_ticks(task, end_ticks);
   }
+  write(ConstructEntry{task.begin_ticks, end_ticks, task.site, task.is_solo});
 }
 
-bool TeamThread::would_resume(const void* task) const {
-  return is_in(Step::kTask) && open_.back().suspended == task;
-}
-
-void TeamThread::begin_lock_wait() {
-  lock_ticks_ = log.now();
-  phase_.store(Phase::kWaiting, kRelaxed);
-}
-
-void TeamThread::end_lock_wait(const char* name, Origin origin) {
-  const uint64_t begin_ticks = std::exchange(lock_ticks_, 0), end_ticks = log.now();
-  publish();
-  if (name == nullptr || begin_ticks == 0) return;
-  waited_ticks_ += ticks_between(begin_ticks, end_ticks);
-  if (ticks_between(begin_ticks, end_ticks) < kShortestLockWait) return;
-  record(site(name, origin), begin_ticks, end_ticks);
+[[gnu::noinline]] void TeamThread::record_lock_wait(const char* name, Origin origin,
+                                                    uint64_t begin_ticks, uint64_t end_ticks) {
+  waited_ticks_ += end_ticks - begin_ticks;
+  write(ConstructEntry{begin_ticks, end_ticks, site(name, origin), false});
 }
 
 }  // namespace hpcprof::openmp

@@ -1,56 +1,16 @@
 // What one thread does in OpenMP's teams, whichever runtime tells us.
 //
-// A region's imbalance is the time that its threads had nothing to do at its barriers, the closing
-// one included, until the last of them was done. The barrier's own latency and the tasks that a
-// thread runs in it are no part of that. Each thread adds up its own, and the opener reads them all
-// once the runtime has joined the team.
+// A team of one thread is solo. Nobody waits for anybody in it, so its region takes two reads of
+// the clock, and has neither a part for its thread nor arrivals at barriers.
 #pragma once
 
 #include <memory>
 #include <vector>
 
 #include "collectors/api/constructs.h"
-#include "collectors/api/gomp_entries.h"
-#include "common/base/arch/cpu.h"
+#include "collectors/openmp/team.h"
 
 namespace hpcprof::openmp {
-
-// Where a construct is: a return address, or the function that the compiler made of it.
-struct Origin {
-  const void* code;
-  bool is_body;
-};
-
-// One region's threads. Its opener uses it again for the next region at that depth.
-struct Team : std::enable_shared_from_this<Team> {
-  struct alignas(64) Member {
-    std::atomic<uint64_t> serial = 0, free_since = 0, idle_ticks = 0, busy_ticks = 0;
-  };
-
-  // What every thread reads, in one cache line.
-  struct alignas(64) Start {
-    void* first_word = nullptr;  // Of `data`, for libgomp to read in its place.
-    void (*body)(void*) = nullptr;
-    void* data = nullptr;
-    const gomp::Runtime* runtime = nullptr;
-    Team* team = nullptr;
-    std::atomic<uint64_t> serial = 0;  // 0 between regions.
-    Member* members = nullptr;
-    uint32_t capacity = 0, work_site = 0;
-  } start;
-
-  // When a thread last ran out of work, at an even and at an odd barrier.
-  alignas(64) std::array<std::atomic<uint64_t>, 2> latest_free{};
-
-  alignas(64) const void* code = nullptr;
-  uint32_t threads = 0;
-  std::atomic<bool> has_unseen_tasks = false;
-  std::optional<arch::CallFrame> opening_frame;
-  stacks::AddressRange opener_stack;
-  uint64_t python_thread = 0;  // The opener's.
-  const Team* stem = nullptr;  // The opener's.
-  std::vector<Member> members;
-};
 
 enum class Phase : uint8_t { kOutside, kWorking, kWaiting };
 
@@ -71,37 +31,63 @@ class TeamThread : public ThreadState {
     return current_log != nullptr ? current_log->state<TeamThread>(Source::kOpenMp) : nullptr;
   }
 
-  uint32_t site(const char* name, Origin origin);
-
-  Team& open_region(Origin origin, uint32_t most_threads, std::optional<arch::CallFrame> frame);
+  // `find_frame` gives the call that opens the region, if that is known.
+  Team::Start& open_region(Origin origin, uint32_t most_threads, auto find_frame) {
+    Team::Start& start = find_start(origin);
+    if (most_threads != 1) prepare_team(*start.team, most_threads, find_frame());
+    begin_region(start);
+    return start;
+  }
   void close_region();
 
   // A region that is not traced. Its barriers and its end are not those of the region around it.
   void open_hidden_region();
   void close_hidden_region();
 
-  // The thread's part of a region, up to the closing barrier. The opener has the index 0.
-  void begin_work(const Team::Start& start, uint32_t index);
-  void end_work();
+  // The thread's part of a region, up to the closing barrier. Only the opener, whose index is 0,
+  // need know the number of `threads`.
+  void begin_work(const Team::Start& start, uint32_t index, uint32_t threads) {
+    if (index != 0 || threads != 1) return begin_shared_work(start, index, threads);
+    if (is_in(Step::kRegion)) top_->is_solo = top_->is_in_team = true;
+  }
+  void end_work() {
+    if (is_in(Step::kWork)) end_shared_work();
+  }
 
   void begin_wait(Origin origin, Wait kind);
   void end_wait();
 
   // `suspended` is whatever identifies the task that it interrupts.
-  void begin_task(uint32_t site, const void* body, const void* suspended);
+  void begin_task(Origin origin, const void* suspended);
   void end_task();
-  bool would_resume(const void* task) const;
+  bool would_resume(const void* task) const {
+    return is_in(Step::kTask) && top_->suspended == task;
+  }
 
-  // A lock that is only tried may never be acquired.
-  void begin_lock_wait();
-  void end_lock_wait(const char* name, Origin origin);
+  // A lock that is only tried may never be acquired. One without a name is not timed.
+  void begin_lock_wait() {
+    lock_ticks_ = log.now();
+    step_.store(Step::kLockWait, std::memory_order_relaxed);
+  }
+  void end_lock_wait(const char* name, Origin origin) {
+    const uint64_t begin_ticks = std::exchange(lock_ticks_, 0), end_ticks = log.now();
+    step_.store(top_->step, std::memory_order_relaxed);
+    if (name == nullptr || begin_ticks == 0 || end_ticks <= begin_ticks) return;
+    if (end_ticks - begin_ticks >= kShortestLockWait) {
+      return record_lock_wait(name, origin, begin_ticks, end_ticks);
+    }
+    if (!top_->is_solo) waited_ticks_ += end_ticks - begin_ticks;
+  }
 
-  Team* team() const { return open_.empty() ? nullptr : open_.back().team; }
-  const void* body() const { return open_.empty() ? nullptr : open_.back().body; }
+  uint32_t site(const char* name, Origin origin);
+
+  // That of the innermost region.
+  const Team::Start* start() const { return top_->start; }
+  const void* body() const { return top_->body; }
 
   // These two are safe in a signal handler. The stem is the team in which the thread is a worker,
   // for as long as that region cannot end.
-  Phase phase() const { return phase_.load(std::memory_order_relaxed); }
+  Phase phase() const;
   const Team* stem() const { return stem_.load(std::memory_order_relaxed); }
 
   ThreadLog& log;
@@ -110,36 +96,74 @@ class TeamThread : public ThreadState {
   const void* gomp_body = nullptr;
 
  private:
-  enum class Step : uint8_t { kRegion, kHiddenRegion, kWork, kClosing, kBarrier, kTaskWait, kTask };
+  // About a microsecond. A lock that comes sooner was free.
+  static constexpr uint64_t kShortestLockWait = 2000;
+
+  // From kClosing on, they are waits.
+  enum class Step : uint8_t {
+    kOutside,
+    kRegion,
+    kHiddenRegion,
+    kWork,
+    kTask,
+    kClosing,
+    kBarrier,
+    kOtherWait,
+    kLockWait
+  };
 
   // A worker's kClosing stays until its next region, when the team may be long gone.
   struct Open {
-    Step step = Step::kTask;
-    uint32_t site = 0, barriers = 0;
-    uint64_t begin_ticks = 0, free_since = 0, idle_ticks = 0, serial = 0;
-    uint64_t waited_before = 0, task_ticks = 0;  // The second is of the tasks directly inside it.
-    Team* team = nullptr;
-    Team::Member* member = nullptr;
+    // These hold for the steps inside it too, unless those change them.
+    const Team::Start* start = nullptr;
     const Team* stem = nullptr;
-    const void *body = nullptr, *suspended = nullptr;
+    const void* body = nullptr;
+    bool is_solo = false, is_in_team = false;
+
+    Step step = Step::kOutside;
+    bool is_opener = false;  // Of work.
+    uint32_t site = 0;
+    uint64_t begin_ticks = 0;  // Of kClosing, the end of the work.
+    uint64_t waited_before = 0;
+    uint64_t task_ticks = 0;          // Of the tasks directly inside a wait.
+    uint64_t barriers = 0;            // That the work has reached.
+    ArrivalQueue* queue = nullptr;    // Of work.
+    Arrival* arrival = nullptr;       // Of kBarrier and kClosing.
+    const void* suspended = nullptr;  // Of a task.
   };
 
   static TeamThread* adopt();
+  bool is_in(Step step) const { return top_->step == step; }
   Open& push(Step step, uint32_t site);
-  bool is_in(Step step) const { return !open_.empty() && open_.back().step == step; }
-  void record(uint32_t site, uint64_t begin_ticks, uint64_t end_ticks);
-  uint64_t busy_ticks(const Open& step, uint64_t end_ticks) const;
+  void grow_stack();
   void publish();
 
-  ConstructSites sites_;
-  std::vector<Open> open_;
+  Team::Start& find_start(Origin origin);
+  void add_team();
+  void renew_start(Team::Start& start, Team& team, Origin origin);
+  void prepare_team(Team& team, uint32_t most_threads, std::optional<arch::CallFrame> frame) const;
+  void begin_region(const Team::Start& start);
+  void begin_shared_work(const Team::Start& start, uint32_t index, uint32_t threads);
+  void end_shared_work();
+  uint64_t busy_ticks(const Open& step, uint64_t end_ticks) const;
+
+  Arrival& arrive(const Open& work, uint64_t barrier, uint64_t ticks, uint64_t busy);
+  void wait_for_room(ArrivalQueue& queue, bool is_opener);
+  void write(const auto& entry);
+  void record_lock_wait(const char* name, Origin origin, uint64_t begin_ticks, uint64_t end_ticks);
+
+  std::vector<Open> open_ = std::vector<Open>(8);  // The first stands for no construct.
+  Open* top_ = open_.data();
   std::vector<std::shared_ptr<Team>> teams_;  // By depth.
   size_t regions_open_ = 0;
-  uint64_t last_serial_ = 0, lock_ticks_ = 0;
+  uint64_t lock_ticks_ = 0;
   uint64_t waited_ticks_ = 0;  // In all waits that have ended, without the tasks that ran in them.
   std::shared_ptr<Team> joined_;  // Keeps it readable after its opener has ended.
-  std::atomic<Phase> phase_ = Phase::kOutside;
+  std::atomic<Step> step_ = Step::kOutside;
   std::atomic<const Team*> stem_ = nullptr;
+  Arrival lost_arrival_{};  // For those that have no place in a queue.
+  bool gave_up_ = false;    // On the recording thread, which did not make room.
+  ConstructSites sites_;
 };
 
 }  // namespace hpcprof::openmp

@@ -59,7 +59,7 @@ using AllRecords = RecordList<
 
     Launch, TracedSource,
 
-    RegionTeam, TeamTotal,
+    RegionTeam, SoloRange, TeamTotal,
 
     GeneratedCode,
 

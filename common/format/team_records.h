@@ -31,6 +31,22 @@ struct RegionTeam {
   }
 };
 
+// In place of a Range and any RegionTeam, for a construct in a team of one thread. Such a region
+// has no imbalance and no range of work. Its span serves the time steps and the choice of an
+// interval.
+struct SoloRange {
+  static constexpr RecordType kType{255, "solo_range", Timing::kSpan};
+  uint64_t begin_ns = 0, end_ns = 0;
+  uint32_t site = 0;
+  uint32_t level = 0;      // As in RegionTeam for a parallel region, and otherwise 0.
+  uint64_t waited_ns = 0;  // A region's waits for locks.
+  static void fields(auto& r, auto&& visit) {
+    visit("site", r.site);
+    visit("level", r.level);
+    visit("waited_ns", r.waited_ns);
+  }
+};
+
 // The teams of regions that a Summary counts.
 struct TeamTotal {
   static constexpr RecordType kType{99, "team_total", Timing::kSpan};

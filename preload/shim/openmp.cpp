@@ -147,9 +147,21 @@ KnownRuntime* bound_runtime(uint64_t key, auto find) {
   return find();
 }
 
-KnownRuntime* runtime_of(const void* code) {
+uint64_t page_key(const void* code) {
   constexpr uint64_t kPageEnd = 4095;  // No link_map has such an address.
-  return bound_runtime(reinterpret_cast<uint64_t>(code) | kPageEnd, [code]() -> KnownRuntime* {
+  return reinterpret_cast<uint64_t>(code) | kPageEnd;
+}
+
+// Null unless the page is bound to a runtime, and in the first slot that it may take.
+KnownRuntime* runtime_at_hand(const void* code) {
+  const uint64_t key = page_key(code);
+  const uint64_t held = bindings[hash_slot(key, kBindingBits)].load(std::memory_order_acquire);
+  const uint64_t number = held >> kIndexShift;
+  return number != 0 && (held ^ number << kIndexShift) == key ? &runtimes[number - 1] : nullptr;
+}
+
+KnownRuntime* runtime_of(const void* code) {
+  return bound_runtime(page_key(code), [code]() -> KnownRuntime* {
     const link_map* const object = object_holding(code);
     if (object == nullptr) return nullptr;
     return bound_runtime(reinterpret_cast<uint64_t>(object),
@@ -193,7 +205,8 @@ size_t entry_of(std::string_view name) {
   return static_cast<size_t>(std::ranges::find(kGompNames, name) - kGompNames);
 }
 
-void* bind_lock(const Core* running, size_t entry, const void* return_address, const void* lock) {
+[[gnu::noinline]] void* bind_lock(size_t entry, const void* return_address, const void* lock) {
+  const Core* const running = core() != nullptr ? core() : started_core();
   static constinit gomp::Runtime no_runtime{};
   const LockFunction& function = lock_functions[entry];
   if (running == nullptr) return function.definition;
@@ -203,6 +216,23 @@ void* bind_lock(const Core* running, size_t entry, const void* return_address, c
   }
   return running->gomp.wrap(
       {kGompShapes[entry], function.definition, &no_runtime, return_address, false});
+}
+
+// `code` is the construct's function if it has one, and otherwise the return address.
+[[gnu::noinline]] void* bind_slowly(size_t entry, const void* code) {
+  const Core* const running = core() != nullptr ? core() : started_core();
+  gomp::Call call{kGompShapes[entry], nullptr, nullptr, code, false};
+  KnownRuntime* runtime = runtime_of(call.code);
+  if (runtime == nullptr && call.shape > gomp::Shape::kTask && running != nullptr) {
+    call.code = running->gomp.current_body();
+    call.is_tail_call = true;
+    runtime = runtime_of(call.code);
+  }
+  if (runtime == nullptr) runtime = likely_runtime();
+  call.runtime = latest_runtime = runtime;
+  if (runtime != nullptr) call.next = runtime->entries[entry];
+  if (call.next == nullptr) return definition_outside_runtime(kGompNames[entry]);
+  return running != nullptr ? running->gomp.wrap(call) : call.next;
 }
 
 }  // namespace
@@ -232,26 +262,19 @@ extern "C" {
 extern "C" [[gnu::used]] void* hpcprof_bind_gomp(const std::atomic<void (*)()>* slot,
                                                  const void* return_address,
                                                  const void* first_argument) {
-  const Core* const running = core() != nullptr ? core() : started_core();
   const auto entry = static_cast<size_t>(slot - hpcprof_gomp_slots);
   const gomp::Shape shape = kGompShapes[entry];
-  if (is_lock(shape)) return bind_lock(running, entry, return_address, first_argument);
-  const bool has_body = shape <= gomp::Shape::kTask;
-  gomp::Call call{shape, nullptr, nullptr, has_body ? first_argument : return_address, false};
-  KnownRuntime* runtime = runtime_of(call.code);
-  if (runtime == nullptr && !has_body && running != nullptr) {
-    call.code = running->gomp.current_body();
-    call.is_tail_call = true;
-    runtime = runtime_of(call.code);
-  }
-  if (runtime == nullptr) runtime = likely_runtime();
-  call.runtime = latest_runtime = runtime;
-  if (runtime != nullptr) call.next = runtime->entries[entry];
-  if (call.next == nullptr) return definition_outside_runtime(kGompNames[entry]);
-  return running != nullptr ? running->gomp.wrap(call) : call.next;
+  if (is_lock(shape)) return bind_lock(entry, return_address, first_argument);
+  const void* const code = shape <= gomp::Shape::kTask ? first_argument : return_address;
+  const Core* const running = core();
+  KnownRuntime* const runtime = runtime_at_hand(code);
+  void* const next = runtime != nullptr ? runtime->entries[entry].load() : nullptr;
+  if (running == nullptr || next == nullptr) return bind_slowly(entry, code);
+  latest_runtime = runtime;
+  return running->gomp.wrap({shape, next, runtime, code, false});
 }
 
-HPCPROF_BINDING_STUB(hpcprof_bind_gomp_and_jump, hpcprof_bind_gomp)
+HPCPROF_INTEGER_BINDING_STUB(hpcprof_bind_gomp_and_jump, hpcprof_bind_gomp)
 HPCPROF_JUMP_TABLE(hpcprof_gomp_stubs, hpcprof_gomp_slots, HPCPROF_GOMP_STUB_COUNT)
 
 void* gomp_stub(std::string_view name) {

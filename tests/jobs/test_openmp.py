@@ -128,12 +128,14 @@ def test_an_even_region_can_gain_no_more_than_its_threads_overslept(built):
     assert [found for found in imbalance_findings() if found["gain_ns"] > overslept] == []
 
 
-def test_waits_at_inner_barriers_are_imbalance(program):
-    record(program, "turns")
+@pytest.mark.parametrize("scenario", ["turns", "cancelled"])
+def test_waits_at_inner_barriers_are_imbalance(program, scenario):
+    """The second has a region before it whose threads pass different barriers."""
+    record(program, scenario, OMP_CANCELLATION=str(scenario == "cancelled").lower())
     rows, events = table("openmp"), trace()
-    place = line_of("openmp_scenarios.c", "barrier  // turns")
-    waited = (gaps_between_two_threads(events, f"omp barrier at {place}", at_end=False)
-              + gaps_between_two_threads(events, "omp work", at_end=True))
+    barrier, work = (line_of("openmp_scenarios.c", f"{c}  // turns") for c in ("barrier", "(2)"))
+    waited = (gaps_between_two_threads(events, f"omp barrier at {barrier}", at_end=False)
+              + gaps_between_two_threads(events, f"omp work at {work}", at_end=True))
     region = at(rows, "omp parallel", "(2)  // turns")
     assert region["imbalance_ns"] == pytest.approx(waited, abs=100)
     assert at(rows, "omp barrier", "barrier  // turns")["calls"] == 10
@@ -146,6 +148,48 @@ def test_so_are_those_that_are_not_listed(program):
     # The threads sleep for 100 ms in all, and that is no waiting.
     assert waited / 2 <= region["imbalance_ns"] <= 2 * region["total_ns"] - 100 * MS
     assert at(rows, "omp barrier", "barrier  // turns")["calls"] == 10
+
+
+def test_the_imbalance_of_many_teams_of_different_sizes(program):
+    record(program, "many_teams", OMP_WAIT_POLICY="passive")
+    events = sorted((e for e in trace() if e["ph"] == "X" and e.get("cat") == "openmp"),
+                    key=lambda e: e["ts"])
+    arrivals = []
+    for e in events:
+        if e["name"].startswith("omp parallel"):
+            arrivals.append({})
+        else:
+            at_end = e["name"].startswith("omp work")
+            arrivals[-1].setdefault(e["tid"], []).append(e["ts"] + at_end * e["dur"])
+    barriers = [times for team in arrivals for times in zip(*map(sorted, team.values()))]
+    assert Counter(map(len, barriers)) == {2: 200 * 16, 3: 100 * 16}
+    waited = 1000 * sum(max(times) - time for times in barriers for time in times)
+    region = at(table("openmp"), "omp parallel", "// many teams")
+    assert (region["calls"], region["threads"]) == (300, 3)
+    # The threads' times become nanoseconds by different calibrations.
+    assert region["imbalance_ns"] == pytest.approx(waited, abs=100 * len(barriers))
+    assert region["imbalance_share"] > region["imbalance_ns"] / (3 * region["total_ns"])
+
+
+def test_a_team_of_one_has_exact_tables_and_steps_but_no_slices(program):
+    inside, outside = map(int, run(RUN, program, "solo_steps", OMP_NUM_THREADS=1).stdout.split())
+    rows = table("openmp")
+    assert {r["name"]: r["calls"] for r in rows} == {
+        "omp parallel": 40, "omp task": 40, "omp barrier": 40}
+    region = at(rows, "omp parallel", "parallel  // solo")
+    assert (region["threads"], region["imbalance_ns"]) == (1, 0)
+    assert 0.999 * inside <= region["total_ns"] <= 1.001 * outside  # The program's clock is slewed.
+    assert [e for e in trace() if e.get("cat") == "openmp"] == []
+    assert row(table("efficiency"), name="threads")["value"] == 1
+    marker = "--step-marker", line_of("openmp_scenarios.c", "parallel  // solo")
+    assert len(table("steps", *marker)) == 40
+    assert row(table("openmp", *marker, "--steps", "10-19"), name="omp task")["calls"] == 10
+    assert all(";main;" in stack and "GOMP" not in stack and "kmp" not in stack
+               for stack in stacks_in(";light"))
+
+    run(RUN, "--threshold", "100s", program, "solo_steps", OMP_NUM_THREADS=1)
+    region = row(table("openmp"), name="omp parallel")
+    assert (region["calls"], region["threads"], region["imbalance_ns"]) == (40, 1, 0)
 
 
 def test_tasks_in_a_barrier_are_neither_imbalance_nor_idle(program):

@@ -80,14 +80,6 @@ struct GpuCallEntry {
   uint32_t site;
 };
 
-// The end of a parallel region. It began with a RangeBeginEntry whose id is its first tick.
-struct RegionEntry {
-  static constexpr format::RecordType kType{1098, "region"};
-  uint64_t begin_ticks, end_ticks, imbalance_ticks, busy_ticks;
-  uint32_t site, threads;
-  bool is_measured, is_nested;
-};
-
 // The words that follow an entry whose payload is `bytes` long.
 template <class Entry>
 std::span<const uint64_t> words_after(const Entry& entry, size_t bytes) {

@@ -4,13 +4,29 @@
 
 namespace hpcprof {
 
+void RangeTrack::end_region(const auto& entry) {
+  if (!pushed_.empty() && pushed_.back().id == entry.begin_ticks) [[likely]] {
+    pushed_.pop_back();
+  } else {
+    forget_pushed(entry.begin_ticks);
+  }
+  teams_.take(entry);
+}
+
 void RangeTrack::take(uint32_t kind, const void* payload, size_t bytes) {
   if (kind == RangeBeginEntry::kType.kind) {
-    begin(*static_cast<const RangeBeginEntry*>(payload));
+    const auto& entry = *static_cast<const RangeBeginEntry*>(payload);
+    entry.kind == format::SiteKind::kPushPop ? pushed_.push_back(entry) : start(entry);
+  } else if (kind == ConstructEntry::kType.kind) {
+    teams_.take(*static_cast<const ConstructEntry*>(payload));
+  } else if (kind == SoloRegionEntry::kType.kind) {
+    end_region(*static_cast<const SoloRegionEntry*>(payload));
+  } else if (kind == RegionEntry::kType.kind) {
+    end_region(*static_cast<const RegionEntry*>(payload));
+  } else if (kind == BarrierEntry::kType.kind) {
+    teams_.take(*static_cast<const BarrierEntry*>(payload));
   } else if (kind == RangeEndEntry::kType.kind) {
     end(*static_cast<const RangeEndEntry*>(payload));
-  } else if (kind == RegionEntry::kType.kind) {
-    end(*static_cast<const RegionEntry*>(payload));
   } else if (kind == LaunchEntry::kType.kind) {
     const auto& entry = *static_cast<const LaunchEntry*>(payload);
     launch(entry, words_after(entry, bytes));
@@ -19,8 +35,7 @@ void RangeTrack::take(uint32_t kind, const void* payload, size_t bytes) {
   }
 }
 
-void RangeTrack::begin(const RangeBeginEntry& entry) {
-  if (entry.kind == format::SiteKind::kPushPop) return pushed_.push_back(entry);
+[[gnu::noinline]] void RangeTrack::start(const RangeBeginEntry& entry) {
   const format::OpenRange range{thread_, entry.site, context_.clock.to_ns(entry.ticks)};
   const auto [known, is_new] = context_.started_ranges.emplace(entry.id, range);
   if (!is_new) context_.started_ranges.erase(known);
@@ -47,41 +62,6 @@ void RangeTrack::forget_pushed(uint64_t id) {
   const auto open = std::find_if(pushed_.rbegin(), pushed_.rend(),
                                  [&](const auto& pushed) { return pushed.id == id; });
   if (open != pushed_.rend()) pushed_.erase(std::next(open).base());
-}
-
-void RangeTrack::end(const RegionEntry& entry) {
-  forget_pushed(entry.begin_ticks);
-  const uint64_t begin_ns = context_.clock.to_ns(entry.begin_ticks);
-  const uint64_t end_ns = std::max(begin_ns, context_.clock.to_ns(entry.end_ticks));
-  format::Range range{begin_ns, end_ns, entry.site};
-  if (!context_.window.clip(range.begin_ns, range.end_ns)) return;
-  format::RegionTeam team{.threads = entry.threads, .level = entry.is_nested ? 2U : 1U};
-  if (entry.is_measured && range.begin_ns == begin_ns && range.end_ns == end_ns) {
-    team.measured = true;
-    team.imbalance_ns = context_.clock.to_ns(entry.begin_ticks + entry.imbalance_ticks) - begin_ns;
-    team.busy_ns = context_.clock.to_ns(entry.begin_ticks + entry.busy_ticks) - begin_ns;
-  }
-  if (chunk_.add_span(context_, range)) return chunk_.records.add(team);
-  format::TeamTotal& total =
-      teams_.try_emplace({entry.site, team.level}, format::TeamTotal{range.begin_ns, 0, entry.site})
-          .first->second;
-  total.begin_ns = std::min(total.begin_ns, range.begin_ns);
-  total.end_ns = std::max(total.end_ns, range.end_ns);
-  total.threads = std::max(total.threads, team.threads);
-  total.level = team.level;
-  if (!team.measured) {
-    total.unmeasured_ns += range.end_ns - range.begin_ns;
-    return;
-  }
-  total.busy_ns += team.busy_ns;
-  total.wall_ns += end_ns - begin_ns;
-  total.thread_ns += (end_ns - begin_ns) * team.threads;
-  total.imbalance_ns += team.imbalance_ns;
-}
-
-void RangeTrack::add_totals() {
-  for (const auto& [key, total] : teams_) chunk_.records.add(total);
-  teams_.clear();
 }
 
 void RangeTrack::launch(const LaunchEntry& entry, std::span<const uint64_t> words) {

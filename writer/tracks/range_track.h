@@ -2,13 +2,12 @@
 // around its other calls.
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "common/format/status_records.h"
-#include "common/format/team_records.h"
 #include "writer/buffers/entries.h"
 #include "writer/tracks/event_chunk.h"
+#include "writer/tracks/team_track.h"
 
 namespace hpcprof {
 
@@ -17,19 +16,19 @@ class RangeTrack {
   RangeTrack(uint32_t thread, TrackContext& context, EventChunk& chunk)
       : thread_(thread), context_(context), chunk_(chunk) {}
 
-  // Takes one of the entries from RangeBeginEntry to RegionEntry.
+  // Takes one of the entries from RangeBeginEntry to GpuCallEntry, or one of OpenMP's.
   void take(uint32_t kind, const void* payload, size_t bytes);
 
   // Adds the push/pop ranges and the CUDA call that are open.
   void add_open(format::Encoder& status, uint64_t now_ns) const;
 
   // Must be called before the chunk is sealed.
-  void add_totals();
+  void add_totals() { teams_.add_totals(); }
 
  private:
-  void begin(const RangeBeginEntry& entry);
+  void start(const RangeBeginEntry& entry);
   void end(const RangeEndEntry& entry);
-  void end(const RegionEntry& entry);
+  void end_region(const auto& entry);
   void forget_pushed(uint64_t id);
   void launch(const LaunchEntry& entry, std::span<const uint64_t> words);
 
@@ -37,7 +36,7 @@ class RangeTrack {
   TrackContext& context_;
   EventChunk& chunk_;
   std::vector<RangeBeginEntry> pushed_;
-  std::map<std::pair<uint32_t, uint32_t>, format::TeamTotal> teams_;  // By site and level.
+  TeamTrack teams_{context_, chunk_};
   GpuCallEntry gpu_call_{};
   uint32_t last_kernel_ = 0;
 };

@@ -7,7 +7,7 @@
 //
 // HPCPROF_BINDING_STUB(symbol, bind) defines a slot's first target. It calls `void* bind(Slot*,
 // void* return_address, void* first_argument, void* second_argument)` and jumps to the result with
-// the integer and floating arguments intact.
+// the integer and floating arguments intact. HPCPROF_INTEGER_BINDING_STUB keeps only the integers.
 #pragma once
 
 #include <elf.h>
@@ -15,6 +15,8 @@
 #include <cstddef>
 
 #define HPCPROF_AS_TEXT(number) #number
+#define HPCPROF_BINDING_STUB(symbol, bind) HPCPROF_SAVING_STUB(symbol, bind, 1)
+#define HPCPROF_INTEGER_BINDING_STUB(symbol, bind) HPCPROF_SAVING_STUB(symbol, bind, 0)
 
 namespace hpcprof::arch {
 constexpr size_t kJumpStubBytes = 16;

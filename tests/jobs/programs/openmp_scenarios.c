@@ -220,6 +220,52 @@ static void never_ends(const char* unused) {
   KEEP_FRAME();
 }
 
+// Teams that grow and shrink pass more barriers than a thread's queue of arrivals holds.
+static void many_teams(const char* unused) {
+  for (int i = 0; i < 300; ++i) {
+#pragma omp parallel num_threads(2 + i / 100 % 2)  // many teams
+    {
+      for (int turn = 0; turn < 15; ++turn) {
+#pragma omp barrier
+      }
+      KEEP_FRAME();
+    }
+  }
+}
+
+// The opener skips the barrier in which the worker waits.
+static void cancelled(const char* unused) {
+  CHECK(omp_get_cancellation());
+#pragma omp parallel num_threads(2)
+  {
+    if (omp_get_thread_num() == 0) {
+      nap(0.01);
+#pragma omp cancel parallel
+    }
+#pragma omp barrier
+    KEEP_FRAME();
+  }
+  turns(unused);
+}
+
+// Each of 40 steps is a region of one thread. Prints their time, as seen from inside and outside.
+static void solo_steps(const char* unused) {
+  double inside = 0, outside = 0;
+  for (int step = 0; step < 40; ++step) {
+    outside -= omp_get_wtime();
+#pragma omp parallel  // solo
+    {
+      inside -= omp_get_wtime();
+#pragma omp task  // solo
+      light(0.002);
+#pragma omp barrier  // solo
+      inside += omp_get_wtime();
+    }
+    outside += omp_get_wtime();
+  }
+  printf("%.0f %.0f\n", inside * 1e9, outside * 1e9);
+}
+
 static void keeps_dlerror(const char* unused) {
   CHECK(dlopen("no-such-library.so", RTLD_NOW) == NULL);
   opens_region();
@@ -228,4 +274,5 @@ static void keeps_dlerror(const char* unused) {
 
 RUN_ONE_OF(SCENARIO(keeps_dlerror), SCENARIO(uneven), SCENARIO(even), SCENARIO(turns),
            SCENARIO(tasks), SCENARIO(forms), SCENARIO(nested), SCENARIO(league), SCENARIO(locks),
-           SCENARIO(forks), SCENARIO(never_ends), SCENARIO(tiny_tasks))
+           SCENARIO(forks), SCENARIO(never_ends), SCENARIO(tiny_tasks), SCENARIO(many_teams),
+           SCENARIO(cancelled), SCENARIO(solo_steps))

@@ -180,6 +180,17 @@ class EventStream::Reader {
     if (!is_flushed_) still_open_.add(record);
     deliver(slice_of(range_site(record.site), {record.begin_ns, record.end_ns}, thread_id_));
   }
+  void operator()(const format::SoloRange& record) {
+    if (!is_flushed_) still_open_.add(format::Range{record.begin_ns, record.end_ns, record.site});
+    Slice slice = slice_of(range_site(record.site), {record.begin_ns, record.end_ns}, thread_id_);
+    slice.is_solo = true;
+    deliver(slice);
+    if (record.level == 0) return;
+    (*this)(format::RegionTeam{.threads = 1,
+                               .measured = true,
+                               .busy_ns = saturating_sub(slice.span.length(), record.waited_ns),
+                               .level = record.level});
+  }
   void operator()(const format::ApiCall& record) {
     if (!is_flushed_) still_open_.add(record);
     const auto caller = threads_by_tid_.find(record.tid);

@@ -39,6 +39,7 @@ struct Slice {
   uint64_t selected_ns = 0;  // Its length there.
   bool is_finished = true;   // Otherwise it was open at the file's last flush, and ends there.
   bool is_flushed = true;    // A Status follows it, so the thread's clocks cover it.
+  bool is_solo = false;      // A construct of OpenMP in a team of one thread.
   uint64_t index = 0;        // Numbers the calls of communication, in the order of the stream.
   Detail<format::ApiCall, format::Kernel, format::Transfer, format::OsCall, format::OpenCall>
       detail;

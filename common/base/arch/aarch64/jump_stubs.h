@@ -43,7 +43,7 @@ constexpr Elf64_Word kDataRelocation = R_AARCH64_ABS64;
       ".size " #symbol ", . - " #symbol "\n"                      \
       ".popsection");
 
-#define HPCPROF_BINDING_STUB(symbol, bind)      \
+#define HPCPROF_SAVING_STUB(symbol, bind, floats) \
   asm(".pushsection .text\n"                    \
       ".p2align 2\n"                            \
       ".type " #symbol ", %function\n"          \
@@ -56,7 +56,9 @@ constexpr Elf64_Word kDataRelocation = R_AARCH64_ABS64;
       "  mov x29, sp\n"                         \
       ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n"        \
       "  str x\\n, [sp, 16 + 8 * \\n]\n"        \
+      "  .if " #floats "\n"                     \
       "  str q\\n, [sp, 96 + 16 * \\n]\n"       \
+      "  .endif\n"                              \
       ".endr\n"                                 \
       "  str x8, [sp, 80]\n"                    \
       "  mov x3, x1\n"                          \
@@ -67,7 +69,9 @@ constexpr Elf64_Word kDataRelocation = R_AARCH64_ABS64;
       "  mov x17, x0\n"                         \
       ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n"        \
       "  ldr x\\n, [sp, 16 + 8 * \\n]\n"        \
+      "  .if " #floats "\n"                     \
       "  ldr q\\n, [sp, 96 + 16 * \\n]\n"       \
+      "  .endif\n"                              \
       ".endr\n"                                 \
       "  ldr x8, [sp, 80]\n"                    \
       "  ldp x29, x30, [sp], 224\n"             \

@@ -42,9 +42,8 @@ constexpr Elf64_Word kDataRelocation = R_X86_64_64;
       ".cfi_endproc\n"                                          \
       ".size " #symbol ", . - " #symbol "\n"                    \
       ".popsection");
-// clang-format on
 
-#define HPCPROF_BINDING_STUB(symbol, bind)            \
+#define HPCPROF_SAVING_STUB(symbol, bind, floats)     \
   asm(".pushsection .text\n"                          \
       ".type " #symbol ", @function\n" #symbol        \
       ":\n"                                           \
@@ -57,18 +56,21 @@ constexpr Elf64_Word kDataRelocation = R_X86_64_64;
       "  mov %rdi, %rdx\n"                            \
       "  mov %r11, %rdi\n"                            \
       "  mov 56(%rsp), %rsi\n"                        \
+      ".if " #floats "\n"                             \
       "  sub $128, %rsp\n"                            \
       "  .cfi_adjust_cfa_offset 128\n"                \
       ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n"              \
       "  movups %xmm\\n, 16 * \\n(%rsp)\n"            \
       ".endr\n"                                       \
-      "  call " #bind                                 \
-      "\n"                                            \
+      ".endif\n"                                      \
+      "  call " #bind "\n"                            \
+      ".if " #floats "\n"                             \
       ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n"              \
       "  movups 16 * \\n(%rsp), %xmm\\n\n"            \
       ".endr\n"                                       \
       "  add $128, %rsp\n"                            \
       "  .cfi_adjust_cfa_offset -128\n"               \
+      ".endif\n"                                      \
       "  mov %rax, %r11\n"                            \
       ".irp saved, r9, r8, rcx, rdx, rsi, rdi, rax\n" \
       "  pop %\\saved\n"                              \
@@ -79,3 +81,4 @@ constexpr Elf64_Word kDataRelocation = R_X86_64_64;
       ".size " #symbol ", . - " #symbol               \
       "\n"                                            \
       ".popsection");
+// clang-format on

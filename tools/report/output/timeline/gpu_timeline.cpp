@@ -63,7 +63,7 @@ EventSink::Needs GpuTimeline::needs() const {
 
 void GpuTimeline::add(const Slice& slice) {
   auto nccl = slice.role == Role::kKernel ? nccl_.take(slice).batch : nullptr;
-  if (!slice.is_selected) return;
+  if (!slice.is_selected || slice.is_solo) return;
   const Label& label = label_of(slice.site, slice.is_finished);
   HeldSlice held{process_.shown(slice.span), {Group::kThread, slice.thread}, &label};
   const auto take_work = [&](const auto& work) {
