@@ -1,4 +1,5 @@
 hpcprof_mpi_program(call_cost call_cost.c)
+hpcprof_mpi_program(request_cost request_cost.c)
 hpcprof_mpi_program(ring ring.c)
 hpcprof_fortran_program(call_cost_fortran call_cost.F90)
 hpcprof_program(os_call_cost os_call_cost.c)

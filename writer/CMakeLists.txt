@@ -27,7 +27,8 @@ hpcprof_in_process_library(hpcprof_writer STATIC
   task_files.cpp
   tracks/team_track.cpp
   thread_time.cpp
-  tracks/track.cpp)
+  tracks/track.cpp
+  tracks/untimed_polls.cpp)
 target_link_libraries(hpcprof_writer PUBLIC hpcprof_format hpcprof_stacks Threads::Threads
   PRIVATE ${ZSTD_STATIC_LIBRARY})
 target_include_directories(hpcprof_writer SYSTEM PRIVATE ${ZSTD_INCLUDE_DIR})

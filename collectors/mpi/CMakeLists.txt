@@ -11,6 +11,7 @@ foreach(abi IN ITEMS standard ${HPCPROF_BACKENDS})
     exposure.cpp
     groups.cpp
     path_sampler.cpp
+    poll_sampler.cpp
     requests.cpp
     world.cpp
     wrappers.cpp)

@@ -10,19 +10,39 @@
 
 #include "collectors/mpi/call_sites.h"
 #include "collectors/mpi/groups.h"
-#include "collectors/mpi/poll_pauses.h"
+#include "collectors/mpi/poll_sampler.h"
 #include "collectors/mpi/world.h"
 #include "writer/replay_gate.h"
 
 namespace hpcprof::mpi {
 
-struct Request;
-
 // Whether a function finishes its operation, begins it, or prepares it for MPI_Start.
 enum class Mode { kBlocking, kBegin, kPersistent };
 
+// An array that serves one call after another.
+template <class Item>
+class Scratch {
+ public:
+  Item* at_least(int count) {
+    if (count > size_) [[unlikely]] {
+      grow(count);
+    }
+    return items_.data();
+  }
+
+ private:
+  [[gnu::noinline]] void grow(int count) {
+    items_.resize(count);
+    size_ = count;
+  }
+
+  int size_ = 0;
+  std::vector<Item> items_;
+};
+
 struct MpiThread : ThreadState {
-  explicit MpiThread(const ThreadLog& log) : pauses(log), paths(log) {}
+  explicit MpiThread(ThreadLog& log) : polls(log, paths), paths(log) { ++world.threads; }
+  ~MpiThread() override { --world.threads; }
 
   // Whether `frame` lies inside a call that is being traced. An error handler can leave a call by
   // throwing, so this asks whether that call's frame is still there.
@@ -31,8 +51,8 @@ struct MpiThread : ThreadState {
                                   call_frame->return_address == call_return_address);
   }
 
-  void enter_gate();
-  void leave_gate();
+  [[gnu::noinline]] void enter_gate();
+  [[gnu::noinline]] void leave_gate();
 
   const arch::FrameRecord* call_frame = nullptr;
   uint64_t call_return_address = 0;
@@ -54,24 +74,23 @@ struct MpiThread : ThreadState {
   std::array<CachedGroup, 1 << kGroupBits> groups;
 
   // For the call in progress.
-  std::vector<Request*> awaited;
-  std::vector<MPI_Status> statuses;
+  Scratch<MPI_Request> given;
+  Scratch<MPI_Status> statuses;
 
-  PollPauses pauses;
+  PollSampler polls;
   PathSampler paths;
   CallSites sites{paths};
 };
 
 class Call {
  public:
-  [[gnu::always_inline]] Call(ThreadLog& thread_log, MpiThread& state, const Function* function,
-                              arch::CallFrame frame)
-      : log(thread_log),
-        thread(state),
-        site(world.tracing ? state.sites.find(log.recorder, function, frame) : 0),
-        frame_(frame) {
+  [[gnu::always_inline]] Call(ThreadLog& thread_log, MpiThread& state, uint32_t call_site,
+                              arch::CallFrame frame, bool is_poll)
+      : log(thread_log), thread(state), site(call_site), frame_(frame) {
     thread.call_frame = frame.record();
     thread.call_return_address = frame.record()->return_address;
+    if (is_poll) return;
+    thread.polls.end_spin();
     log.open_call.start_describing(site);
   }
   Call(const Call&) = delete;
@@ -89,10 +108,10 @@ class Call {
     const uint64_t key = key_of(handle);
     MpiThread::CachedGroup& cached = thread.groups[hash_slot(key, MpiThread::kGroupBits)];
     const uint32_t generation = group_generation.load(std::memory_order_relaxed);
-    if (cached.handle == key && cached.generation == generation) [[likely]] {
-      return cached.group;
+    if (cached.handle != key || cached.generation != generation) [[unlikely]] {
+      return cached.refill(key, generation);
     }
-    return cached.refill(key, generation);
+    return cached.group;
   }
 
   // After the call has accepted `comm`, for which known_group gave `known`.
@@ -107,7 +126,12 @@ class Call {
   // What the call may wait for.
   [[gnu::always_inline]] void await(const Group& group, int peer, int tag) {
     log.open_call.set_comm(group.id);
-    if (peer != MPI_PROC_NULL) log.open_call.await(group.world_rank(peer), tag_of(tag));
+    if (peer != MPI_PROC_NULL) [[likely]] {
+      await(group.world_rank(peer), tag_of(tag));
+    }
+  }
+  [[gnu::always_inline]] void await(int32_t world_rank, int32_t tag) {
+    log.open_call.await(awaited_++, world_rank, tag);
   }
   void await_all(const Group& group) {
     log.open_call.set_comm(group.id);
@@ -124,17 +148,28 @@ class Call {
     return code;
   }
 
-  // The same for a function that may find nothing, which it says by leaving 0 in `*found`.
+  // The same for a function that may find nothing, which it says by leaving 0 in `*found`. Most
+  // polls of a spin are only counted, and so do without `describe`.
   template <class... Parameters>
-  [[gnu::always_inline]] int poll(const int* found, int (*next)(Parameters...),
+  [[gnu::always_inline]] int poll(auto describe, const int* found, int (*next)(Parameters...),
                                   std::type_identity_t<Parameters>... arguments) {
-    log.open_call.set_kind(OpenCallSlot::Kind::kPoll);
-    const uint64_t begin = enter();
-    const int code = next(arguments...);
-    const uint64_t end = log.now();
-    const bool is_empty = code == MPI_SUCCESS && *found == 0;
-    if (!is_empty) thread.paths.note_successful_poll();
-    push({begin, end, site, is_empty, true, thread.pauses.was_absent(log, begin, end)});
+    uint64_t begin = 0;
+    int code = MPI_SUCCESS;
+    if (thread.polls.skips(log)) [[likely]] {
+      log.open_call.set_untimed_poll(site);
+      code = next(arguments...);
+      log.open_call.set_untimed_poll(0);
+      if (code == MPI_SUCCESS && *found == 0 && thread.polls.count(log, site)) [[likely]] {
+        return code;
+      }
+    } else {
+      log.open_call.start_describing(site);
+      log.open_call.set_kind(OpenCallSlot::Kind::kPoll);
+      describe();
+      begin = enter();
+      code = next(arguments...);
+    }
+    thread.polls.push(begin, log.now(), site, code == MPI_SUCCESS && *found == 0, frame_);
     return code;
   }
 
@@ -145,21 +180,17 @@ class Call {
     log.open_call.enter(ticks);
     return ticks;
   }
-  [[gnu::always_inline]] void leave(uint64_t begin) { push({begin, log.now(), site, false}); }
+  [[gnu::always_inline]] void leave(uint64_t begin) {
+    thread.paths.push(log, {begin, log.now(), site, false}, frame_);
+  }
 
   ThreadLog& log;
   MpiThread& thread;
   const uint32_t site;
 
  private:
-  [[gnu::always_inline]] void push(const CallEntry& call) {
-    if (thread.paths.draws(call.end_ticks - call.begin_ticks)) [[unlikely]] {
-      return thread.paths.walk(log, call, frame_);
-    }
-    log.push(call);
-  }
-
   const arch::CallFrame frame_;
+  uint32_t awaited_ = 0;
 };
 
 // A status that is filled in even when the program passes MPI_STATUS_IGNORE.
@@ -194,12 +225,24 @@ struct Timed {
   }
 };
 
-// The same for a poll, whose flag is the argument at this position.
+// The base of each handler that calls Call::poll.
+template <bool kIsPoll = true>
+struct Polls {
+  static constexpr bool kPolls = kIsPoll;
+};
+
+// The same as Timed for a poll, whose flag is the argument at this position.
 template <int kFlag>
-struct Poll {
+struct Poll : Polls<> {
   static int handle(Call& call, auto next, auto... arguments) {
-    return call.poll(argument<kFlag>(arguments...), next, arguments...);
+    return call.poll([] {}, argument<kFlag>(arguments...), next, arguments...);
   }
+};
+
+// For the functions that programs call most often: their wrappers hold a copy of all their code.
+template <class Handler>
+struct Inlined : Handler {
+  static constexpr bool kIsInlined = true;
 };
 
 }  // namespace hpcprof::mpi

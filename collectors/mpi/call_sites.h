@@ -28,15 +28,16 @@ class CallSites {
   explicit CallSites(PathSampler& paths) : paths_(paths) {}
 
   // `frame` is the wrapper's.
-  [[gnu::always_inline]] uint32_t find(Recorder& recorder, const Function* function,
+  [[gnu::always_inline]] uint32_t find(const ThreadLog& log, const Function* function,
                                        arch::CallFrame frame) {
     const uint64_t pc = frame.record()->return_address;
     const Entry& entry = entry_for(pc, function);
-    if (entry.pc == pc && entry.function == function && entry.site != 0 &&
-        entry.generation == stacks::unload_generation.load(std::memory_order_relaxed)) [[likely]] {
-      return entry.site;
+    const uint32_t generation = stacks::unload_generation.load(std::memory_order_relaxed);
+    if (entry.pc != pc || entry.function != function || entry.generation != generation ||
+        entry.site == 0) [[unlikely]] {
+      return step_out(log.recorder, function, frame);
     }
-    return step_out(recorder, function, frame);
+    return entry.site;
   }
 
  private:
@@ -60,7 +61,7 @@ class CallSites {
   };
 
   Entry& entry_for(uint64_t pc, const Function* function) {
-    return entries_[hash_slot(pc ^ reinterpret_cast<uint64_t>(function) << 20, kSlotBits)];
+    return entries_[(pc ^ reinterpret_cast<uint64_t>(function) >> 4) % entries_.size()];
   }
 
   [[gnu::noinline]] uint32_t step_out(Recorder& recorder, const Function* function,

@@ -57,8 +57,8 @@ uint64_t own_bytes(const Group& group, Counts counts, MPI_Datatype type) {
 
 // With whom an all-to-all or an all-gather exchanges blocks.
 struct Everyone {
-  static size_t sources(const Group& group) { return group.peers().size(); }
-  static size_t destinations(const Group& group) { return group.peers().size(); }
+  static size_t sources(const Group& group) { return group.peers.size(); }
+  static size_t destinations(const Group& group) { return group.peers.size(); }
 };
 struct Neighbours {
   static size_t sources(const Group& group) { return static_cast<size_t>(group.sources); }
@@ -115,7 +115,7 @@ struct Gather {
                        auto... /*rest*/) {
     const Role role(group, root);
     Volume volume{.root = role.world_root};
-    if (role.is_root) volume.received = block_bytes(group.peers().size(), out_counts, out_type);
+    if (role.is_root) volume.received = block_bytes(group.peers.size(), out_counts, out_type);
     if (role.is_leaf) {
       volume.sent = role.is_root && in == MPI_IN_PLACE ? own_bytes(group, out_counts, out_type)
                                                        : bytes_of(in_count, in_type);

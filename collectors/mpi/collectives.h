@@ -20,7 +20,7 @@ inline Operation collective_on(const Group& group, const Volume& volume = {}) {
 inline int run_together(Call& call, const Group& group, auto next, auto... arguments) {
   call.await_all(group);
   const int code = call.run(next, arguments...);
-  if (code == MPI_SUCCESS) record(call, collective_on(group), next_operation(), false);
+  if (code == MPI_SUCCESS) record(call.log, collective_on(group), next_operation(), false);
   return code;
 }
 
@@ -43,7 +43,7 @@ struct Collective {
     const GroupRef& group = call.accepted(comm, known);
     Operation operation = collective_on(*group, Shape::volume(*group, arguments...));
     if constexpr (kMode == Mode::kBlocking) {
-      record(call, operation, next_operation(), false);
+      record(call.log, operation, next_operation(), false);
     } else {
       // Members may start their persistent collectives in different orders.
       if (kMode == Mode::kPersistent) {

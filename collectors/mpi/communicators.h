@@ -57,7 +57,7 @@ struct Derive {
 inline void found(Call& call, MPI_Comm made, const Group* parent, uint64_t tag = 0) {
   define_tagged(call.log.recorder, made, parent, tag);
   if (made == library.no_comm) return;
-  record(call, collective_on(*call.known_group(made)), next_operation(), false);
+  record(call.log, collective_on(*call.known_group(made)), next_operation(), false);
 }
 
 // The result has members whose old communicator is another.

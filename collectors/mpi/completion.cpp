@@ -1,69 +1,69 @@
 #include "collectors/mpi/completion.h"
 
-#include <utility>
+#include <cstring>
 
 #include "collectors/mpi/exposure.h"
 
 namespace hpcprof::mpi {
 namespace {
 
-[[gnu::noinline]] void lengthen(std::vector<Request*>& list, int size) { list.resize(size); }
+// Returns the index after a run of equal handles, such as those of requests that are done.
+size_t end_of_run(std::span<const MPI_Request> handles, size_t begin) {
+  size_t last = begin;
+  const auto goes_on_for = [&](size_t more) {
+    return last + more < handles.size() && handles[last + more] == handles[last] &&
+           std::memcmp(&handles[last], &handles[last + 1], more * sizeof handles[0]) == 0;
+  };
+  if (!goes_on_for(1)) return begin + 1;
+  for (const size_t step : {512, 32, 1}) {
+    while (goes_on_for(step)) last += step;
+  }
+  return last + 1;
+}
 
 }  // namespace
 
-[[gnu::flatten]] Awaited::Awaited(Call& call, int count, const MPI_Request* handles)
-    : call_(call), handles_(handles), count_(handles != nullptr ? std::max(count, 0) : 0) {
-  std::vector<Request*>& awaited = call.thread.awaited;
-  if (awaited.size() < static_cast<size_t>(count_)) lengthen(awaited, count_);
-  const auto lock = lock_if_concurrent(requests.mutex);
-  for (int i = 0; i < count_; ++i) {
-    Request* request = requests.find(key_of(handles[i]));
-    // A handle that the library shares can be in the array twice, or in another thread's as well.
-    if (request != nullptr && request->waiter != nullptr &&
-        (request->waiter != &call.thread ||
-         std::find(awaited.begin(), awaited.begin() + i, request) != awaited.begin() + i)) {
-      request = nullptr;
-    }
-    if (request != nullptr && request->id == 0) request = nullptr;
-    awaited[i] = request;
-    if (request == nullptr) continue;
-    request->waiter = &call.thread;
-    const Operation& operation = request->operation;
-    if (open_++ == 0) call.log.open_call.set_comm(operation.comm);
-    if (operation.kind != Operation::Kind::kCollective && operation.peer != format::kNone) {
-      call.log.open_call.await(operation.peer, operation.tag);
-    }
+int Wait::end_if_freed(ThreadLog& log, int code, const MPI_Request* request, MPI_Request before,
+                       uint64_t newest) {
+  if (request != nullptr && *request != before) end_request(log, before, newest, nullptr);
+  return code;
+}
+
+// Most of a long array is as the last call left it, and comparing is quicker than copying.
+void Awaited::update_copy() const {
+  constexpr int kBlock = 2048 / sizeof(MPI_Request);  // NOLINT(bugprone-sizeof-expression)
+  for (int i = 0; i < count_; i += kBlock) {
+    const auto block = std::as_bytes(std::span(handles_ + i, std::min(kBlock, count_ - i)));
+    if (std::memcmp(given_ + i, block.data(), block.size()) != 0)
+      std::memcpy(given_ + i, block.data(), block.size());
   }
 }
 
-Awaited::~Awaited() {
-  if (open_ == 0) return;
+// It stops as soon as it is clear that the list of peers will not be whole.
+void Awaited::describe() const {
+  constexpr size_t kMostLookups = 256;
+  const std::span<const MPI_Request> handles(given_, count_);
+  OpenCallSlot& open_call = log_.open_call;
   const auto lock = lock_if_concurrent(requests.mutex);
-  for (Request* request : std::span(call_.thread.awaited).first(count_)) {
-    if (request != nullptr) request->waiter = nullptr;
+  bool has_comm = false;
+  uint32_t peers = 0;
+  for (size_t i = 0, lookups = 0; i < handles.size() && peers <= OpenCallSlot::kMaxPeers;
+       i = end_of_run(handles, i)) {
+    if (++lookups > kMostLookups) return open_call.await_unknown(peers);
+    const Operation* const operation = active_operation(handles[i]);
+    if (operation == nullptr) continue;
+    if (!std::exchange(has_comm, true)) open_call.set_comm(operation->comm);
+    if (operation->has_peer()) open_call.await(peers++, operation->peer, operation->tag);
   }
 }
 
-MPI_Status* Awaited::filled(MPI_Status* statuses) {
-  if (statuses != MPI_STATUSES_IGNORE || open_ == 0) return statuses;
-  std::vector<MPI_Status>& own = call_.thread.statuses;
-  if (own.size() < static_cast<size_t>(count_)) own.resize(count_);
-  return own.data();
-}
-
-[[gnu::flatten]] void Awaited::end(int index, const MPI_Status* status) {
+void Awaited::end(int index, const MPI_Status* status) const {
   if (index < 0 || index >= count_) return;  // MPI_UNDEFINED
-  Request* request = std::exchange(call_.thread.awaited[index], nullptr);
-  if (request == nullptr) return;
-  --open_;
-  record_end(call_, *request, status);
-  const auto lock = lock_if_concurrent(requests.mutex);
-  request->id = 0;
-  request->waiter = nullptr;
-  if (!request->is_persistent) requests.release(*request);
+  end_request(log_, given_[index], newest_, status);
+  given_[index] = handles_[index];  // So that end_failed passes over it.
 }
 
-void Awaited::end_by_status(int code, int index, const MPI_Status& status) {
+void Awaited::end_by_status(int code, int index, const MPI_Status& status) const {
   if (code == MPI_SUCCESS || status.MPI_ERROR == MPI_SUCCESS) {
     end(index, &status);
   } else if (!is_error(status.MPI_ERROR, MPI_ERR_PENDING)) {
@@ -71,64 +71,62 @@ void Awaited::end_by_status(int code, int index, const MPI_Status& status) {
   }
 }
 
-// A call that fails still frees the requests that failed, and overwrites their handles.
-int Awaited::end_failed(int code) {
-  for (int i = 0; code != MPI_SUCCESS && i < count_; ++i) {
-    const Request* request = call_.thread.awaited[i];
-    if (request != nullptr && request->handle != key_of(handles_[i])) end(i, nullptr);
-  }
+int Awaited::end_failed(int code) const {
+  for (int i = 0; code != MPI_SUCCESS && i < count_; ++i)
+    Wait::end_if_freed(log_, code, &handles_[i], given_[i], newest_);
   return code;
 }
 
-int Awaited::end_one(int code, const int* index, const MPI_Status* status) {
-  if (code != MPI_SUCCESS) return end_failed(code);
-  end(index != nullptr ? *index : 0, status);
-  return code;
+int Awaited::end_any(int code, const int* index, const MPI_Status* status) const {
+  if (code == MPI_SUCCESS) end(*index, status);
+  return end_failed(code);
 }
 
-int Awaited::end_all(int code, const int* flag, const MPI_Status* statuses) {
+int Awaited::end_all(int code, const int* flag, const MPI_Status* statuses) const {
   const bool has_statuses =
       code == MPI_SUCCESS ? flag == nullptr || *flag != 0 : is_error(code, MPI_ERR_IN_STATUS);
-  for (int i = 0; has_statuses && open_ != 0 && i < count_; ++i)
-    end_by_status(code, i, statuses[i]);
+  for (int i = 0; has_statuses && i < count_; ++i) end_by_status(code, i, statuses[i]);
   return end_failed(code);
 }
 
-int Awaited::end_some(int code, const int* count, const int* indices, const MPI_Status* statuses) {
+int Awaited::end_some(int code, const int* count, const int* indices,
+                      const MPI_Status* statuses) const {
   if (code == MPI_SUCCESS || is_error(code, MPI_ERR_IN_STATUS)) {
-    for (int i = 0; open_ != 0 && i < *count; ++i) end_by_status(code, indices[i], statuses[i]);
+    for (int i = 0; i < *count; ++i) end_by_status(code, indices[i], statuses[i]);
   }
   return end_failed(code);
 }
 
-Starting::Starting(Call& call, int count, const MPI_Request* handles)
-    : call_(call), handles_(handles) {
-  std::vector<Request*>& starting = call.thread.awaited;
-  starting.clear();
+int Awaited::start(int code, uint32_t site) const {
   const auto lock = lock_if_concurrent(requests.mutex);
-  for (int i = 0; handles != nullptr && i < count; ++i) {
-    Request* request = requests.find(key_of(handles[i]));
-    starting.push_back(request != nullptr && request->is_persistent ? request : nullptr);
-    if (starting.back() != nullptr) starting.back()->waiter = &call.thread;
-  }
-}
-
-int Starting::end(int code) {
-  const auto lock = lock_if_concurrent(requests.mutex);
-  const MPI_Request* handle = handles_;
-  for (Request* request : call_.thread.awaited) {
-    const uint64_t key = key_of(*handle++);
-    if (request == nullptr) continue;
-    if (request->handle != key) {
+  for (int i = 0; i < count_; ++i) {
+    Request*& link = requests.link_to(key_of(given_[i]), newest_);
+    Request* request = link;
+    if (request == nullptr || !request->is_persistent) continue;
+    // Open MPI gives a buffered send a new handle if its last message is still on its way.
+    if (given_[i] != handles_[i]) {
       const Operation operation = request->operation;  // Only sends move, so it has no `group`.
-      requests.release(*request);
-      request = &enter_request(call_, requests, key);
+      requests.release(link);
+      request = &enter_request(log_, requests, key_of(handles_[i]));
       request->operation = operation;
       request->is_persistent = true;
     }
-    request->waiter = nullptr;
-    if (code == MPI_SUCCESS) start_request(call_, *request);
+    if (code == MPI_SUCCESS) start_request(log_, *request, site);
   }
+  return code;
+}
+
+int Awaited::forget(int code) const {
+  if (code != MPI_SUCCESS || count_ == 0) return code;
+  const auto lock = lock_if_concurrent(requests.mutex);
+  Request*& link = requests.link_to(key_of(*given_), newest_);
+  if (link == nullptr) return code;
+  if (link->id != 0) record_end(log_, *link, nullptr);
+  if (link->id != 0 && link->operation.kind != Operation::Kind::kSend) {
+    replay_gate.lose_sight_of_mpi(
+        "an unfinished MPI receive was freed, so there is no telling when its data arrives");
+  }
+  requests.release(link);
   return code;
 }
 
@@ -141,27 +139,9 @@ int Cancel::handle(Call& call, int (*next)(MPI_Request*), MPI_Request* request) 
 }
 
 int RequestFree::handle(Call& call, int (*next)(MPI_Request*), MPI_Request* request) {
-  Request* entry = nullptr;
-  if (request != nullptr) {
-    if (world.guards_replay) forget_owner(key_of(*request));
-    const auto lock = lock_if_concurrent(requests.mutex);
-    entry = requests.find(key_of(*request));
-    if (entry != nullptr && entry->waiter != nullptr && entry->waiter != &call.thread)
-      entry = nullptr;
-    if (entry != nullptr) entry->waiter = &call.thread;
-  }
-  const int code = call.run(next, request);
-  if (entry == nullptr) return code;
-  const auto lock = lock_if_concurrent(requests.mutex);
-  entry->waiter = nullptr;
-  if (code != MPI_SUCCESS) return code;
-  if (entry->id != 0) record_end(call, *entry, nullptr);
-  if (entry->id != 0 && entry->operation.kind != Operation::Kind::kSend) {
-    replay_gate.lose_sight_of_mpi(
-        "an unfinished MPI receive was freed, so there is no telling when its data arrives");
-  }
-  requests.release(*entry);
-  return code;
+  if (request != nullptr && world.guards_replay) forget_owner(key_of(*request));
+  const Awaited freed(call, 1, request);
+  return freed.forget(call.run(next, request));
 }
 
 }  // namespace hpcprof::mpi

@@ -1,146 +1,213 @@
 // Handlers for the functions that start, wait for, test, cancel and free requests.
 #pragma once
 
+#include <algorithm>
+
 #include "collectors/mpi/requests.h"
 
 namespace hpcprof::mpi {
 
-// The requests that one call was given. They are looked up before the call, because MPI overwrites
-// the handle of one that completes, and may at once give that handle to another thread.
+// Ends the operation of a request that a call has completed. `newest` is from before that call.
+inline void end_request(ThreadLog& log, MPI_Request handle, uint64_t newest,
+                        const MPI_Status* status) {
+  const auto lock = lock_if_concurrent(requests.mutex);
+  Request*& link = requests.link_to(key_of(handle), newest);
+  if (link == nullptr) return;
+  if (link->id != 0) record_end(log, *link, status);
+  if (!link->is_persistent) return requests.release(link);
+  link->id = 0;
+}
+
+inline const Operation* active_operation(MPI_Request handle) {
+  const Request* const request = requests.find(key_of(handle));
+  return request != nullptr && request->id != 0 ? &request->operation : nullptr;
+}
+
+// Says in the open call whom a request may wait for.
+inline void describe_request(Call& call, MPI_Request handle) {
+  const auto lock = lock_if_concurrent(requests.mutex);
+  if (const Operation* operation = active_operation(handle)) {
+    call.log.open_call.set_comm(operation->comm);
+    if (operation->has_peer()) call.await(operation->peer, operation->tag);
+  }
+}
+
+// The requests that one call was given. MPI overwrites the handle of one that completes, so the
+// handles are copied before the call. Only those that it completes are looked up.
 class Awaited {
  public:
-  Awaited(Call& call, int count, const MPI_Request* handles);
-  Awaited(const Awaited&) = delete;
-  ~Awaited();
+  Awaited(Call& call, int count, const MPI_Request* handles)
+      : log_(call.log),
+        handles_(handles),
+        count_(handles != nullptr ? std::max(count, 0) : 0),
+        given_(call.thread.given.at_least(count_)),
+        newest_(requests.newest()) {
+    if (count_ > kFew) [[unlikely]] {
+      update_copy();
+    } else {
+      for (int i = 0; i < kFew && i < count_; ++i) given_[i] = handles[i];
+    }
+  }
 
-  // An array that is filled in even when the program passes MPI_STATUSES_IGNORE.
-  MPI_Status* filled(MPI_Status* statuses);
+  // These run a function that may complete them.
+  [[gnu::always_inline]] int wait(Call& call, auto next, auto... arguments) const {
+    describe();
+    return call.run(next, arguments...);
+  }
+  [[gnu::always_inline]] int test(Call& call, const int* found, auto next,
+                                  auto... arguments) const {
+    return call.poll([this] { describe(); }, found, next, arguments...);
+  }
 
   // Each takes the call's return code, and returns it.
-  int end_one(int code, const int* index, const MPI_Status* status);   // No index means 0.
-  int end_all(int code, const int* flag, const MPI_Status* statuses);  // No flag means true.
-  int end_some(int code, const int* count, const int* indices, const MPI_Status* statuses);
+  [[gnu::noinline]] int end_any(int code, const int* index, const MPI_Status* status) const;
+  int end_all(int code, const int* flag, const MPI_Status* statuses) const;  // No flag means true.
+  int end_some(int code, const int* count, const int* indices, const MPI_Status* statuses) const;
+  int start(int code, uint32_t site) const;
+  int forget(int code) const;
 
  private:
-  void end(int index, const MPI_Status* status);
-  void end_by_status(int code, int index, const MPI_Status& status);
-  int end_failed(int code);
+  static constexpr int kFew = 8;
 
-  Call& call_;
-  const MPI_Request* handles_;
-  int count_;
-  int open_ = 0;
+  [[gnu::noinline]] void update_copy() const;
+  [[gnu::noinline]] void describe() const;
+  void end(int index, const MPI_Status* status) const;
+  void end_by_status(int code, int index, const MPI_Status& status) const;
+  int end_failed(int code) const;
+
+  ThreadLog& log_;
+  const MPI_Request* const handles_;
+  const int count_;
+  MPI_Request* const given_;
+  const uint64_t newest_;
 };
+
+// An array that is filled in even when the program passes MPI_STATUSES_IGNORE.
+inline MPI_Status* filled(Call& call, int count, MPI_Status* statuses) {
+  return statuses != MPI_STATUSES_IGNORE ? statuses : call.thread.statuses.at_least(count);
+}
 
 struct Wait {
   static int handle(Call& call, auto next, MPI_Request* request, MPI_Status* given) {
-    Awaited awaited(call, 1, request);
+    const MPI_Request before = request != nullptr ? *request : MPI_Request{};
+    const uint64_t newest = requests.newest();
     const FilledStatus status(given);
-    return awaited.end_one(call.run(next, request, status.get()), nullptr, status.get());
+    describe_request(call, before);
+    const int code = call.run(next, request, status.get());
+    if (code != MPI_SUCCESS) [[unlikely]] {
+      return end_if_freed(call.log, code, request, before, newest);
+    }
+    end_request(call.log, before, newest, status.get());
+    return code;
   }
+
+  // A call that fails still frees a request that failed, and overwrites its handle.
+  [[gnu::noinline]] static int end_if_freed(ThreadLog& log, int code, const MPI_Request* request,
+                                            MPI_Request before, uint64_t newest);
 };
 
-struct Test {
+struct Test : Polls<> {
   static int handle(Call& call, auto next, MPI_Request* request, int* flag, MPI_Status* given) {
-    Awaited awaited(call, 1, request);
+    const MPI_Request before = request != nullptr ? *request : MPI_Request{};
+    const uint64_t newest = requests.newest();
     const FilledStatus status(given);
-    const int code = call.poll(flag, next, request, flag, status.get());
-    return code == MPI_SUCCESS && *flag == 0 ? code : awaited.end_one(code, nullptr, status.get());
+    const int code =
+        call.poll([&] { describe_request(call, before); }, flag, next, request, flag, status.get());
+    if (code != MPI_SUCCESS) [[unlikely]] {
+      return Wait::end_if_freed(call.log, code, request, before, newest);
+    }
+    if (*flag != 0) end_request(call.log, before, newest, status.get());
+    return code;
   }
 };
 
 struct Waitany {
   static int handle(Call& call, auto next, int count, MPI_Request* handles, int* index,
                     MPI_Status* given) {
-    Awaited awaited(call, count, handles);
+    const Awaited awaited(call, count, handles);
     const FilledStatus status(given);
-    return awaited.end_one(call.run(next, count, handles, index, status.get()), index,
+    return awaited.end_any(awaited.wait(call, next, count, handles, index, status.get()), index,
                            status.get());
   }
 };
 
-struct Testany {
+struct Testany : Polls<> {
   static int handle(Call& call, auto next, int count, MPI_Request* handles, int* index, int* flag,
                     MPI_Status* given) {
-    Awaited awaited(call, count, handles);
+    const Awaited awaited(call, count, handles);
     const FilledStatus status(given);
-    const int code = call.poll(flag, next, count, handles, index, flag, status.get());
-    return code == MPI_SUCCESS && *flag == 0 ? code : awaited.end_one(code, index, status.get());
+    const int code = awaited.test(call, flag, next, count, handles, index, flag, status.get());
+    return code == MPI_SUCCESS && *flag == 0 ? code : awaited.end_any(code, index, status.get());
   }
 };
 
 struct Waitall {
   static int handle(Call& call, auto next, int count, MPI_Request* handles, MPI_Status* given) {
-    Awaited awaited(call, count, handles);
-    MPI_Status* statuses = awaited.filled(given);
-    return awaited.end_all(call.run(next, count, handles, statuses), nullptr, statuses);
+    const Awaited awaited(call, count, handles);
+    MPI_Status* statuses = filled(call, count, given);
+    return awaited.end_all(awaited.wait(call, next, count, handles, statuses), nullptr, statuses);
   }
 };
 
-struct Testall {
+struct Testall : Polls<> {
   static int handle(Call& call, auto next, int count, MPI_Request* handles, int* flag,
                     MPI_Status* given) {
-    Awaited awaited(call, count, handles);
-    MPI_Status* statuses = awaited.filled(given);
-    return awaited.end_all(call.poll(flag, next, count, handles, flag, statuses), flag, statuses);
+    const Awaited awaited(call, count, handles);
+    MPI_Status* statuses = filled(call, count, given);
+    const int code = awaited.test(call, flag, next, count, handles, flag, statuses);
+    return awaited.end_all(code, flag, statuses);
   }
 };
 
 // MPI_Testsome and MPI_Waitsome.
 template <bool kIsPoll>
-struct Some {
+struct Some : Polls<kIsPoll> {
   static int handle(Call& call, auto next, int count, MPI_Request* handles, int* done, int* indices,
                     MPI_Status* given) {
-    Awaited awaited(call, count, handles);
-    MPI_Status* statuses = awaited.filled(given);
-    const int code = kIsPoll ? call.poll(done, next, count, handles, done, indices, statuses)
-                             : call.run(next, count, handles, done, indices, statuses);
+    const Awaited awaited(call, count, handles);
+    MPI_Status* statuses = filled(call, count, given);
+    const int code = kIsPoll
+                         ? awaited.test(call, done, next, count, handles, done, indices, statuses)
+                         : awaited.wait(call, next, count, handles, done, indices, statuses);
     return awaited.end_some(code, done, indices, statuses);
   }
 };
 
 // The request stays, so a later wait ends it.
-struct RequestGetStatus {
+struct RequestGetStatus : Polls<> {
   static int handle(Call& call, auto next, MPI_Request request, int* flag, MPI_Status* status) {
-    const Awaited awaited(call, 1, &request);
-    return call.poll(flag, next, request, flag, status);
+    return call.poll([&] { describe_request(call, request); }, flag, next, request, flag, status);
   }
 };
 
 // The same for several. The argument at kFound says whether any, or how many, are complete.
 template <int kFound>
-struct RequestsGetStatus {
+struct RequestsGetStatus : Polls<> {
   static int handle(Call& call, auto next, int count, const MPI_Request* handles, auto... rest) {
-    const Awaited awaited(call, count, handles);
-    return Poll<kFound>::handle(call, next, count, handles, rest...);
+    return Awaited(call, count, handles)
+        .test(call, argument<kFound>(count, handles, rest...), next, count, handles, rest...);
   }
-};
-
-// The persistent requests that one call starts. They too are looked up before the call: Open MPI
-// gives a buffered send a new handle if its last message is still on its way.
-class Starting {
- public:
-  Starting(Call& call, int count, const MPI_Request* handles);
-
-  // Takes the call's return code, and returns it.
-  int end(int code);
-
- private:
-  Call& call_;
-  const MPI_Request* handles_;
 };
 
 struct Start {
   static int handle(Call& call, auto next, MPI_Request* request) {
-    Starting starting(call, 1, request);
-    return starting.end(call.run(next, request));
+    const Awaited starting(call, 1, request);
+    return starting.start(call.run(next, request), call.site);
   }
 };
 
 struct Startall {
   static int handle(Call& call, auto next, int count, MPI_Request* handles) {
-    Starting starting(call, count, handles);
-    return starting.end(call.run(next, count, handles));
+    const Awaited starting(call, count, handles);
+    return starting.start(call.run(next, count, handles), call.site);
+  }
+};
+
+// A function that makes a request which stands for no operation of ours.
+struct Unfollowed {
+  static int handle(Call& call, auto next, auto... arguments) {
+    const int code = call.run(next, arguments...);
+    return pass_over(call.log, code, argument<-1>(arguments...));
   }
 };
 

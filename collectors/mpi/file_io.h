@@ -24,7 +24,8 @@ struct FileRead {
     Company::await(call, group);
     const int code = call.run(next, file, status.in_place_of(rest)...);
     if (code != MPI_SUCCESS) return code;
-    record(call, {.kind = Company::kKind, .comm = group.id, .bytes_received = bytes_in(*status)},
+    record(call.log,
+           {.kind = Company::kKind, .comm = group.id, .bytes_received = bytes_in(*status)},
            next_operation(), false);
     return code;
   }
@@ -58,7 +59,7 @@ struct FileWrite {
     Company::await(call, group);
     const int code = call.run(next, file, rest...);
     if (code != MPI_SUCCESS) return code;
-    record(call, file_write<Company, kCount>(group, file, rest...), next_operation(), false);
+    record(call.log, file_write<Company, kCount>(group, file, rest...), next_operation(), false);
     return code;
   }
 };

@@ -43,7 +43,7 @@ std::vector<int32_t> world_ranks(MPI_Comm comm, decltype(library.Comm_group) get
 std::vector<int32_t> distinct_peers(const Group& group, const std::vector<int>& ranks) {
   std::vector<int32_t> peers;
   for (const int rank : ranks) {
-    if (rank >= 0 && rank != group.rank) peers.push_back(group.world_rank(rank));
+    if (rank >= 0 && rank < group.size && rank != group.rank) peers.push_back(group.members[rank]);
   }
   std::ranges::sort(peers);
   peers.erase(std::unique(peers.begin(), peers.end()), peers.end());
@@ -141,6 +141,7 @@ GroupRef add(Recorder& recorder, uint64_t handle, Group group, const Group* pare
                                          group.has_topology, group.source_ranks,
                                          group.destination_ranks});
   }
+  group.peers = group.is_inter ? group.remote_members : group.members;
   GroupRef& entry = registry.by_handle[handle];
   if (entry) ++group_generation;
   return entry = std::make_shared<Group>(std::move(group));

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <memory>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -25,13 +26,14 @@ struct Group {
   bool has_topology = false;
   std::vector<int32_t> source_ranks, destination_ranks;  // In the world, each once.
 
-  // The processes that a rank argument counts among.
-  const std::vector<int32_t>& peers() const { return is_inter ? remote_members : members; }
+  // The processes that a rank argument counts among: one of the two lists of members.
+  std::span<const int32_t> peers;
 
   // The world rank for a rank argument.
   int32_t world_rank(int peer) const {
-    const std::vector<int32_t>& ranks = peers();
-    if (static_cast<size_t>(peer) < ranks.size()) return ranks[static_cast<size_t>(peer)];
+    if (static_cast<size_t>(peer) < peers.size()) [[likely]] {
+      return peers[static_cast<size_t>(peer)];
+    }
     return peer == MPI_ANY_SOURCE ? format::kAny : format::kUnknown;
   }
 
@@ -66,7 +68,7 @@ void define_subset(Recorder& recorder, MPI_Comm comm, const Group& parent);
 void define_tagged(Recorder& recorder, MPI_Comm comm, const Group* parent, uint64_t tag = 0);
 
 // A valid communicator whose making we did not see, so that its key is unknown.
-void define_stranger(Recorder& recorder, MPI_Comm comm);
+[[gnu::noinline]] void define_stranger(Recorder& recorder, MPI_Comm comm);
 
 // A duplicate, a window or a file. Asks nothing of MPI, so `handle` need not be usable yet.
 void define_copy(Recorder& recorder, uint64_t handle, const Group& parent);

@@ -59,10 +59,14 @@ struct OneSided {
   static int handle(Call& call, auto next, auto... arguments) {
     const GroupRef& group = call.known_group(argument<-1 - static_cast<int>(kMode)>(arguments...));
     const int target = argument<Shape::kTarget>(arguments...);
-    if (target == MPI_PROC_NULL) return call.run(next, arguments...);
+    if (target == MPI_PROC_NULL) {
+      const int code = call.run(next, arguments...);
+      if constexpr (kMode == Mode::kBegin) pass_over(call.log, code, argument<-1>(arguments...));
+      return code;
+    }
     const int32_t peer = group->world_rank(target);
     call.log.open_call.set_comm(group->id);
-    call.log.open_call.await(peer, format::kNone);
+    call.await(peer, format::kNone);
     const int code = call.run(next, arguments...);
     if (code != MPI_SUCCESS) return code;
     const Volume volume = Shape::volume(arguments...);
@@ -71,7 +75,7 @@ struct OneSided {
                            .bytes_sent = volume.sent,
                            .bytes_received = volume.received};
     if constexpr (kMode == Mode::kBlocking) {
-      record(call, access, next_operation(), false);
+      record(call.log, access, next_operation(), false);
     } else {
       track(call, kMode, access, group, argument<-1>(arguments...));
     }
@@ -96,7 +100,7 @@ struct Lock {
 
 inline void record_epoch(Call& call, const Group& window, const std::vector<int32_t>& peers) {
   for (const int32_t peer : peers) {
-    record(call, {.comm = window.id, .peer = peer}, next_operation(), false);
+    record(call.log, {.comm = window.id, .peer = peer}, next_operation(), false);
   }
 }
 
@@ -137,18 +141,21 @@ struct CloseEpoch {
   static int handle(Call& call, auto next, MPI_Win handle, auto... flag) {
     const Group& window = *call.known_group(handle);
     const std::vector<int32_t>& peers = kIsAccess ? window.targets : window.origins;
-    call.log.open_call.set_comm(window.id);
+    const auto describe = [&] { call.log.open_call.set_comm(window.id); };
     int code = MPI_SUCCESS;
     if constexpr (sizeof...(flag) == 0) {
-      for (const int32_t peer : peers) call.log.open_call.await(peer, format::kNone);
+      describe();
+      for (const int32_t peer : peers) call.await(peer, format::kNone);
       code = call.run(next, handle);
     } else {
-      code = call.poll(flag..., next, handle, flag...);
+      code = call.poll(describe, flag..., next, handle, flag...);
     }
     if (code == MPI_SUCCESS && ((*flag != 0) && ...)) record_epoch(call, window, peers);
     return code;
   }
 };
+
+struct TestEpoch : CloseEpoch<false>, Polls<> {};
 
 struct Fence {
   static int handle(Call& call, auto next, int assertion, MPI_Win window) {

@@ -35,11 +35,17 @@ stacks::Walk PathSampler::walk_aside(const ThreadLog& log, arch::CallFrame frame
   return walk;
 }
 
-void PathSampler::walk(ThreadLog& log, CallEntry call, arch::CallFrame frame) {
-  if (!log.recorder.is_window_open()) return log.push(call);
+void PathSampler::walk(ThreadLog& log, const CallEntry& call, arch::CallFrame frame,
+                       uint32_t weight) {
+  if (!log.recorder.is_window_open()) {
+    until_draw_ = threshold_ticks_;
+    return log.push(call);
+  }
   const ErrnoKeeper keep;
   const stacks::Walk walk = walk_aside(log, frame);
-  log.push({call, threshold_ticks_, walk.end == stacks::Walk::End::kComplete},
+  const uint64_t alike_ticks = weight > 1 ? (call.end_ticks - call.begin_ticks + 1) * weight : 0;
+  const auto threshold = static_cast<uint32_t>(std::max<uint64_t>(threshold_ticks_, alike_ticks));
+  log.push({call, threshold, walk.end == stacks::Walk::End::kComplete},
            std::span(frames_).first(walk.depth));
   has_walked_poll_ |= call.is_empty_poll;
 
@@ -52,6 +58,7 @@ void PathSampler::walk(ThreadLog& log, CallEntry call, arch::CallFrame frame) {
       std::min<double>(static_cast<double>(ticks - call.end_ticks) / rate, kDearestWalkNs));
   const auto over_ns = static_cast<double>(debt_ns_ - std::min(debt_ns_, kAllowanceNs));
   threshold_ticks_ = static_cast<uint32_t>(std::min<double>(over_ns * crowding * rate, UINT32_MAX));
+  until_draw_ = threshold_ticks_ - -until_draw_ % (int64_t{threshold_ticks_} + 1);
 }
 
 }  // namespace hpcprof::mpi

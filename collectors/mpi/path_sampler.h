@@ -16,36 +16,45 @@ namespace hpcprof::mpi {
 
 class PathSampler {
  public:
-  explicit PathSampler(const ThreadLog& log) : rate_(log) {}
+  explicit PathSampler(ThreadLog& log) : wants_time_(log.wants_time), rate_(log) {}
 
-  // Steps of the golden ratio spread evenly over the calls of any cycle.
-  [[gnu::always_inline]] bool draws(uint64_t ticks) {
-    phase_ += 0x9e3779b9;
-    return ticks >= uint64_t{phase_} * threshold_ticks_ >> 32;
+  // Pushes a call, with its stack if it is drawn. `frame` is its wrapper's, and it stands for
+  // `weight` calls like it. Draws lie a threshold apart in the time that all calls take together.
+  [[gnu::always_inline]] void push(ThreadLog& log, const CallEntry& call, arch::CallFrame frame,
+                                   uint32_t weight = 1) {
+    until_draw_ -= static_cast<int64_t>((call.end_ticks - call.begin_ticks) * weight);
+    if (until_draw_ <= 0) [[unlikely]] {
+      return walk(log, CallEntry(call), frame, weight);
+    }
+    log.push(call);
   }
 
-  // Pushes the call that was drawn. `frame` is its wrapper's.
-  [[gnu::noinline]] void walk(ThreadLog& log, CallEntry call, arch::CallFrame frame);
-
-  // These two come before `draws`. A site's first call is walked, so that a rare one has a path.
+  // These two come before `push`. A site's first call is walked, so that a rare one has a path.
   void note_site(uint32_t site) {
     if (site <= newest_site_) return;
     newest_site_ = site;
-    threshold_ticks_ = 0;
+    draw_next();
+    wants_time_.store(true, std::memory_order_relaxed);
   }
   // So is a poll that ends a wait which was long enough to have an empty poll drawn.
   void note_successful_poll() {
-    if (std::exchange(has_walked_poll_, false)) threshold_ticks_ = 0;
+    if (std::exchange(has_walked_poll_, false)) draw_next();
   }
 
  private:
   static constexpr size_t kDeepest = 256;
 
+  void draw_next() { until_draw_ = threshold_ticks_ = 0; }
+  [[gnu::noinline]] void walk(ThreadLog& log, const CallEntry& call, arch::CallFrame frame,
+                              uint32_t weight);
+
   // Fills `frames_`. The caller may be a fiber with a small stack, so this runs on `work_stack_`.
   stacks::Walk walk_aside(const ThreadLog& log, arch::CallFrame frame);
 
-  uint32_t phase_ = 0, threshold_ticks_ = 0, newest_site_ = 0;
+  int64_t until_draw_ = 0;
+  uint32_t threshold_ticks_ = 0, newest_site_ = 0;
   bool has_walked_poll_ = false;
+  std::atomic<bool>& wants_time_;
   const TickRate rate_;
   uint64_t debt_ns_ = 0, last_walk_ns_ = 0;
   std::array<stacks::CodeAddress, kDeepest> frames_;

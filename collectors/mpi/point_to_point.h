@@ -22,8 +22,8 @@ inline void record_receive(Call& call, int code, const Group& group, const MPI_S
     return call.log.push(
         format::Receive{id, bytes_in(status), group.id, receive.peer, receive.tag, call.site});
   }
-  record(call, receive, id, true);
-  record_end(call, {.operation = receive, .id = id, .group = {}}, nullptr);
+  record(call.log, receive, id, true);
+  record_end(call.log, {.operation = receive, .id = id, .group = {}}, nullptr);
 }
 
 inline bool has_received(int code) {
@@ -37,7 +37,7 @@ struct Send {
     call.await(*known, peer, tag);
     const int code = call.run(next, data, count, type, peer, tag, comm);
     if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return code;
-    record(call, send_to(*call.accepted(comm, known), peer, tag, bytes_of(count, type)),
+    record(call.log, send_to(*call.accepted(comm, known), peer, tag, bytes_of(count, type)),
            next_operation(), false);
     return code;
   }
@@ -48,7 +48,7 @@ struct RequestSend {
   static int handle(Call& call, auto next, const void* data, auto count, MPI_Datatype type,
                     int peer, int tag, MPI_Comm comm, MPI_Request* request) {
     const int code = call.run(next, data, count, type, peer, tag, comm, request);
-    if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return code;
+    if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return pass_over(call.log, code, request);
     const GroupRef& group = call.accepted(comm, call.known_group(comm));
     track(call, kMode, send_to(*group, peer, tag, bytes_of(count, type)), group, request);
     return code;
@@ -72,7 +72,7 @@ struct RequestRecv {
   static int handle(Call& call, auto next, void* data, auto count, MPI_Datatype type, int peer,
                     int tag, MPI_Comm comm, MPI_Request* request) {
     const int code = call.run(next, data, count, type, peer, tag, comm, request);
-    if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return code;
+    if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return pass_over(call.log, code, request);
     const GroupRef& group = call.accepted(comm, call.known_group(comm));
     track(call, kMode, receive_from(*group, peer, tag), group, request);
     return code;
@@ -85,7 +85,7 @@ struct PartitionedInit {
                     MPI_Datatype type, int peer, int tag, MPI_Comm comm, MPI_Info info,
                     MPI_Request* request) {
     const int code = call.run(next, data, partitions, count, type, peer, tag, comm, info, request);
-    if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return code;
+    if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return pass_over(call.log, code, request);
     const GroupRef& group = call.accepted(comm, call.known_group(comm));
     Operation operation = send_to(*group, peer, tag, bytes_of(partitions * count, type));
     operation.comm = partitioned_id(call.log.recorder, *group);
@@ -116,7 +116,8 @@ struct Sendrecv {
     if (!has_received(code)) return code;
     const GroupRef& group = call.accepted(comm, known);
     if (to != MPI_PROC_NULL) {
-      record(call, send_to(*group, to, send_tag, bytes_of(count, type)), next_operation(), false);
+      record(call.log, send_to(*group, to, send_tag, bytes_of(count, type)), next_operation(),
+             false);
     }
     if constexpr (kBlocks) {
       record_receive(call, code, *group, *status);
@@ -125,6 +126,8 @@ struct Sendrecv {
       // MPICH leaves in the status whatever an earlier request had there.
       if (!library.is_open_mpi()) receive.kind = Operation::Kind::kBlindReceive;
       track(call, Mode::kBegin, receive, group, last);
+    } else {
+      pass_over(call.log, code, last);
     }
     return code;
   }
@@ -134,40 +137,41 @@ struct Sendrecv {
 inline void record_match(Call& call, const Group& group, MPI_Message message,
                          const MPI_Status& status) {
   const auto lock = lock_if_concurrent(probed_messages.mutex);
-  Request& entry = enter_request(call, probed_messages, key_of(message));
+  Request& entry = enter_request(call.log, probed_messages, key_of(message));
   entry.operation = receive_from(group, status.MPI_SOURCE, status.MPI_TAG);
   entry.id = next_operation();
-  record(call, entry.operation, entry.id, true);
+  record(call.log, entry.operation, entry.id, true);
 }
 
 // Before the call that receives it, which frees the handle. The id is 0 if it is not known.
 inline Request take_match(const Call& call, const MPI_Message* message) {
+  if (message == nullptr) return {};
   const auto lock = lock_if_concurrent(probed_messages.mutex);
-  Request* entry = message != nullptr ? probed_messages.find(key_of(*message)) : nullptr;
+  Request*& entry = probed_messages.link_to(key_of(*message));
   if (entry == nullptr) return {};
   Request match{.operation = entry->operation, .id = entry->id, .site = call.site, .group = {}};
-  probed_messages.release(*entry);
+  probed_messages.release(entry);
   return match;
 }
 
 // All four probes. After the communicator come a flag if it polls, a message if it matches, and the
 // status.
-template <bool kPolls, bool kMatches>
-struct Probe {
+template <bool kIsPoll, bool kMatches>
+struct Probe : Polls<kIsPoll> {
   static int handle(Call& call, auto next, int peer, int tag, MPI_Comm comm, auto... rest) {
-    const GroupRef& known = call.known_group(comm);
     const FilledStatus status(argument<-1>(rest...));
-    call.await(*known, peer, tag);
+    const auto describe = [&] { call.await(*call.known_group(comm), peer, tag); };
     int code = MPI_SUCCESS;
-    if constexpr (kPolls) {
+    if constexpr (kIsPoll) {
       const int* flag = argument<0>(rest...);
-      code = call.poll(flag, next, peer, tag, comm, status.in_place_of(rest)...);
+      code = call.poll(describe, flag, next, peer, tag, comm, status.in_place_of(rest)...);
       if (code == MPI_SUCCESS && *flag == 0) return code;
     } else {
+      describe();
       code = call.run(next, peer, tag, comm, status.in_place_of(rest)...);
     }
     if (code != MPI_SUCCESS) return code;
-    const Group& group = *call.accepted(comm, known);
+    const Group& group = *call.accepted(comm, call.known_group(comm));
     const MPI_Status& found = *status;
     if (found.MPI_SOURCE == MPI_PROC_NULL) return code;
     if constexpr (kMatches) {
@@ -185,9 +189,9 @@ struct Mrecv {
                     MPI_Message* message, MPI_Status* given) {
     const Request match = take_match(call, message);
     const FilledStatus status(given);
-    if (match.id != 0) call.log.open_call.await(match.operation.peer, match.operation.tag);
+    if (match.id != 0) call.await(match.operation.peer, match.operation.tag);
     const int code = call.run(next, data, count, type, message, status.get());
-    if (match.id != 0) record_end(call, match, code == MPI_SUCCESS ? status.get() : nullptr);
+    if (match.id != 0) record_end(call.log, match, code == MPI_SUCCESS ? status.get() : nullptr);
     return code;
   }
 };
@@ -197,13 +201,13 @@ struct Imrecv {
                     MPI_Message* message, MPI_Request* request) {
     const Request match = take_match(call, message);
     const int code = call.run(next, data, count, type, message, request);
-    if (match.id == 0) return code;
+    if (match.id == 0) return pass_over(call.log, code, request);
     if (code != MPI_SUCCESS) {
-      record_end(call, match, nullptr);
+      record_end(call.log, match, nullptr);
       return code;
     }
     const auto lock = lock_if_concurrent(requests.mutex);
-    Request& entry = enter_request(call, requests, key_of(*request));
+    Request& entry = enter_request(call.log, requests, key_of(*request));
     entry.operation = match.operation;
     entry.id = match.id;
     entry.site = match.site;

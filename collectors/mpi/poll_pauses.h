@@ -13,9 +13,9 @@ class PollPauses {
  public:
   explicit PollPauses(const ThreadLog& log) : rate_(log) {}
 
-  // After each poll, with its times. A pause inside the poll must not be left for the next gap.
-  [[gnu::always_inline]] bool was_absent(const ThreadLog& log, uint64_t begin, uint64_t end) {
-    const uint64_t previous = std::exchange(last_poll_ticks_, end);
+  // After each timed poll, with the end of the previous poll and its own times. A pause inside the
+  // poll must not be left for the next gap.
+  bool was_absent(const ThreadLog& log, uint64_t previous, uint64_t begin, uint64_t end) {
     return end - previous >= shortest_pause_ticks_ && end >= next_reading_ticks_ &&
            read_clocks(log, begin - previous);
   }
@@ -35,7 +35,7 @@ class PollPauses {
     return was_absent;
   }
 
-  uint64_t last_poll_ticks_ = 0, shortest_pause_ticks_ = 0, next_reading_ticks_ = 0;
+  uint64_t shortest_pause_ticks_ = 0, next_reading_ticks_ = 0;
   uint64_t off_cpu_ns_ = 0;  // At the last reading, from an arbitrary start.
   const TickRate rate_;
 };

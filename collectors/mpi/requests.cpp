@@ -10,112 +10,71 @@ RequestTable& requests = *new RequestTable;
 RequestTable& probed_messages = *new RequestTable;
 
 bool RequestTable::has_active() const {
-  return std::ranges::any_of(
-      storage_, [](const Request& request) { return request.is_in_table && request.id != 0; });
-}
-
-Request& RequestTable::insert(uint64_t handle) {
-  if (++count_ > buckets_.size() / 2) grow();
-  Request& request =
-      free_ != nullptr ? *std::exchange(free_, free_->next) : storage_.emplace_back();
-  Request*& bucket = buckets_[hash_slot(handle, bits_)];
-  request.handle = handle;
-  request.next = std::exchange(bucket, &request);
-  request.id = 0;
-  request.is_persistent = request.is_cancelled = false;
-  request.is_in_table = true;
-  request.waiter = nullptr;
-  return request;
-}
-
-void RequestTable::unlink(Request& request) {
-  if (!std::exchange(request.is_in_table, false)) return;
-  Request** link = &buckets_[hash_slot(request.handle, bits_)];
-  while (*link != &request) link = &(*link)->next;
-  *link = request.next;
-  --count_;
-}
-
-void RequestTable::release(Request& request) {
-  unlink(request);
-  request.group.reset();
-  request.next = std::exchange(free_, &request);
+  return std::ranges::any_of(storage_, [](const Request& request) { return request.id != 0; });
 }
 
 void RequestTable::grow() {
-  ++bits_;
-  for (Request* request : std::exchange(buckets_, std::vector<Request*>(size_t{1} << bits_))) {
+  free_ = &storage_.emplace_back();
+  if (storage_.size() <= buckets_.size() / 2) return;
+  mask_ = 2 * mask_ + 1;
+  for (Request* request : std::exchange(buckets_, std::vector<Request*>(mask_ + 1))) {
     while (request != nullptr) {
-      Request*& bucket = buckets_[hash_slot(request->handle, bits_)];
-      Request* const rest = request->next;
-      request->next = std::exchange(bucket, request);
-      request = rest;
+      Request*& last = link_to(request->handle, 0);
+      last = request;
+      request = std::exchange(request->next, nullptr);
     }
   }
 }
 
-Request& enter_request(Call& call, RequestTable& table, uint64_t handle) {
-  // A handle that is given out again is done with its earlier operation. Either a thread that
-  // waited for it has yet to tell us, or the library shares it among operations that are born
-  // complete.
-  if (Request* earlier = table.find(handle)) [[unlikely]] {
-    table.unlink(*earlier);
-    if (earlier->waiter == nullptr) {
-      if (earlier->id != 0) record_end(call, *earlier, nullptr);
-      table.release(*earlier);
-    }
+// Such a handle is done with its earlier operations. Either a thread that waited for one has yet to
+// tell us, or the library shares the handle among operations that are born complete.
+void end_earlier(ThreadLog& log, RequestTable& table, uint64_t handle) {
+  uint64_t newest = UINT64_MAX;
+  for (uint32_t other = 1; is_concurrent() && other < world.threads; ++other) {
+    const Request* const kept = table.link_to(handle, newest);
+    if (kept == nullptr) return;
+    newest = kept->serial - 1;
   }
-  return table.insert(handle);
+  while (table.link_to(handle, newest) != nullptr) {
+    Request*& link = table.link_to(handle, newest);
+    if (link->id != 0) record_end(log, *link, nullptr);
+    table.release(link);
+  }
 }
 
-void track(Call& call, Mode mode, const Operation& operation, const GroupRef& group,
-           const MPI_Request* request) {
-  if (mode == Mode::kBlocking || (is_born_complete(*request) && !operation.is_receive())) {
-    return record(call, operation, next_operation(), false);
-  }
-  const uint64_t id = mode == Mode::kBegin ? next_operation() : 0;
-  if (mode == Mode::kBegin) record(call, operation, id, true);
+int pass_over(ThreadLog& log, int code, const MPI_Request* request) {
+  if (code != MPI_SUCCESS || is_born_complete(*request)) return code;
   const auto lock = lock_if_concurrent(requests.mutex);
-  Request& entry = enter_request(call, requests, key_of(*request));
-  entry.operation = operation;
-  entry.id = id;
-  entry.site = call.site;
-  entry.is_persistent = mode == Mode::kPersistent;
-  if (operation.peer == format::kAny) entry.group = group;
+  enter_request(log, requests, key_of(*request));
+  return code;
 }
 
-void start_request(Call& call, Request& request) {
-  if (request.id != 0) record_end(call, request, nullptr);  // Its last run ended in an error.
+void start_request(ThreadLog& log, Request& request, uint32_t site) {
+  if (request.id != 0) record_end(log, request, nullptr);  // Its last run ended in an error.
   request.id = next_operation();
-  request.site = call.site;
+  request.site = site;
   request.is_cancelled = false;
-  record(call, request.operation, request.id, true);
+  record(log, request.operation, request.id, true);
 }
 
-void record_end(Call& call, const Request& request, const MPI_Status* status) {
+void record_unusual_end(ThreadLog& log, const Request& request, const MPI_Status* status) {
   const Operation& operation = request.operation;
   if (status != nullptr && request.is_cancelled && was_cancelled(*status)) {
-    return call.log.push(format::Completion{request.id, 0, 0, format::Outcome::kCancelled});
+    return log.push(format::Completion{request.id, 0, 0, format::Outcome::kCancelled});
   }
   if (status == nullptr || operation.kind == Operation::Kind::kBlindReceive) {
-    if (operation.is_receive()) call.log.recorder.count(LossKind::kReceivesUnseen);
+    if (operation.is_receive()) log.recorder.count(LossKind::kReceivesUnseen);
     const bool is_uncertain = request.is_cancelled && status == nullptr;
     const auto outcome = is_uncertain ? format::Outcome::kUncertain : format::Outcome::kUnseen;
-    return call.log.push(format::Completion{request.id, 0, 0, outcome});
+    return log.push(format::Completion{request.id, 0, 0, outcome});
   }
   if (operation.kind == Operation::Kind::kPartitionedReceive) {
-    return call.log.push(format::Receive{request.id, operation.bytes_received, operation.comm,
-                                         operation.peer, operation.tag, request.site, true});
+    return log.push(format::Receive{request.id, operation.bytes_received, operation.comm,
+                                    operation.peer, operation.tag, request.site, true});
   }
-  if (operation.kind == Operation::Kind::kReceive) {
-    const int32_t source =
-        request.group ? request.group->world_rank(status->MPI_SOURCE) : operation.peer;
-    return call.log.push(format::Receive{request.id, bytes_in(*status), operation.comm, source,
-                                         status->MPI_TAG, request.site, true});
-  }
-  call.log.push(operation.reads_file
-                    ? format::Completion{request.id, bytes_in(*status), request.site}
-                    : format::Completion{request.id});
+  if (operation.kind == Operation::Kind::kReceive) return record_received(log, request, *status);
+  log.push(operation.reads_file ? format::Completion{request.id, bytes_in(*status), request.site}
+                                : format::Completion{request.id});
 }
 
 }  // namespace hpcprof::mpi

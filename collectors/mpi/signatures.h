@@ -102,6 +102,8 @@ struct SignaturesFor {
   using Start = int(Request*);
   using Cancel = Start;
   using Request_free = Start;
+  using Grequest_start = int(int (*)(void*, Status*), int (*)(void*), int (*)(void*, int), void*,
+                             Request*);
   using Startall = int(int, Request*);
   using Wait = int(Request*, Status*);
   using Waitany = int(int, Request*, int*, Status*);

@@ -14,6 +14,8 @@ class TickRate {
     return static_cast<double>(ticks - first_ticks_ + 1) / static_cast<double>(ns - first_ns_ + 1);
   }
 
+  uint64_t ticks_since_start(uint64_t ticks) const { return ticks - first_ticks_; }
+
  private:
   const uint64_t first_ns_, first_ticks_;
 };

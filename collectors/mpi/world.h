@@ -18,6 +18,7 @@ struct World {
   // different sessions at any level.
   std::atomic<bool> concurrent = true;
   std::atomic<uint64_t> last_operation = 0;
+  std::atomic<uint32_t> threads = 0;  // That have called MPI, and have not ended.
 };
 
 extern World world;
@@ -41,7 +42,9 @@ std::vector<int32_t> world_ranks_of(MPI_Group group);
 inline bool is_concurrent() { return world.concurrent.load(std::memory_order_relaxed); }
 
 inline uint64_t next_operation() {
-  if (is_concurrent()) return world.last_operation.fetch_add(1, std::memory_order_relaxed) + 1;
+  if (is_concurrent()) [[unlikely]] {
+    return world.last_operation.fetch_add(1, std::memory_order_relaxed) + 1;
+  }
   const uint64_t id = world.last_operation.load(std::memory_order_relaxed) + 1;
   world.last_operation.store(id, std::memory_order_relaxed);
   return id;
@@ -49,7 +52,10 @@ inline uint64_t next_operation() {
 
 // Locks only if threads may be in MPI at the same time.
 inline std::unique_lock<std::mutex> lock_if_concurrent(std::mutex& mutex) {
-  return is_concurrent() ? std::unique_lock(mutex) : std::unique_lock<std::mutex>();
+  if (is_concurrent()) [[unlikely]] {
+    return std::unique_lock(mutex);
+  }
+  return {};
 }
 
 }  // namespace hpcprof::mpi

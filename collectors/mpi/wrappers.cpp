@@ -52,41 +52,58 @@ template <class... Arguments>
 // Only a thread's outermost call is recorded, whichever name it came by: libraries and bindings
 // build some MPI functions from others.
 template <class Handler, class Signature, class... Arguments>
-[[gnu::noinline]] int trace(Arguments... arguments, const Target& target, arch::CallFrame frame) {
+[[gnu::always_inline]] inline int trace(Arguments... arguments, const Target& target,
+                                        arch::CallFrame frame) {
   const auto next = reinterpret_cast<Signature*>(target.next.load(std::memory_order_relaxed));
-  MpiThread* thread =
-      current_log != nullptr ? current_log->state<MpiThread>(Source::kMpi) : nullptr;
+  ThreadLog* log = current_log;
+  MpiThread* thread = log != nullptr ? log->state<MpiThread>(Source::kMpi) : nullptr;
   if (thread == nullptr) [[unlikely]] {
     thread = prepare_thread();
+    log = current_log;
   }
-  if (thread == nullptr || thread->is_inside_call(*current_log, frame.record())) [[unlikely]] {
+  if (thread == nullptr || thread->is_inside_call(*log, frame.record())) [[unlikely]] {
     if constexpr (requires { Handler::when_nested(arguments...); })
       Handler::when_nested(arguments...);
     return next(arguments...);
   }
   // MPI_Abort must not wait for a replay, which may be what is stuck.
-  if (!std::is_base_of_v<Essential, Handler> && world.guards_replay) [[unlikely]] {
+  constexpr bool kIsEssential = std::is_base_of_v<Essential, Handler>;
+  if (!kIsEssential && world.guards_replay) [[unlikely]] {
     thread->enter_gate();
   }
   const Function* function = target.functions.data();
   if constexpr ((kIsBuffer<Arguments> || ...)) {
-    Recorder::PlaceOf* const place_of =
-        current_log->recorder.place_of.load(std::memory_order_acquire);
+    Recorder::PlaceOf* const place_of = log->recorder.place_of.load(std::memory_order_acquire);
     if (place_of != nullptr) [[unlikely]] {
       function += static_cast<size_t>(place_of_buffers(place_of, arguments...));
     }
   }
-  Call call(*current_log, *thread, function, frame);
+  const uint32_t site =
+      !kIsEssential || world.tracing ? thread->sites.find(*log, function, frame) : 0;
+  Call call(
+      *log, *thread, site, frame, requires { requires Handler::kPolls; });
   return Handler::handle(call, next, arguments...);
+}
+
+// One copy for all the functions that have this handler and type.
+template <class Handler, class Signature, class... Arguments>
+[[gnu::noinline]] int trace_apart(Arguments... arguments, const Target& target,
+                                  arch::CallFrame frame) {
+  return trace<Handler, Signature, Arguments...>(arguments..., target, frame);
 }
 
 template <int kNumber, class Handler, class Signature, class... Arguments>
 struct Wrapper {
   static inline constinit Target target;
 
-  static int call(Arguments... arguments) {
-    const int code =
-        trace<Handler, Signature, Arguments...>(arguments..., target, arch::CallFrame::here());
+  [[gnu::flatten]] static int call(Arguments... arguments) {
+    const arch::CallFrame frame = arch::CallFrame::here();
+    int code = MPI_SUCCESS;
+    if constexpr (requires { Handler::kIsInlined; }) {
+      code = trace<Handler, Signature, Arguments...>(arguments..., target, frame);
+    } else {
+      code = trace_apart<Handler, Signature, Arguments...>(arguments..., target, frame);
+    }
     asm volatile("" ::: "memory");  // No tail call: this frame has to outlast `trace`.
     return code;
   }

@@ -33,10 +33,12 @@ class TickSource {
  public:
   static TickSource best();
 
-  uint64_t now() const { return counter_ ? arch::read_counter() : now_ns(); }
+  uint64_t now() const { return counter_ ? arch::read_counter() : read_kernel_clock(); }
   bool is_counter() const { return counter_; }
 
  private:
+  [[gnu::cold, gnu::noinline]] static uint64_t read_kernel_clock() { return now_ns(); }
+
   bool counter_ = false;
 };
 
@@ -48,10 +50,17 @@ class TickConverter {
   // Takes a new pair. Ticks up to now then convert to within a few tens of nanoseconds.
   void calibrate();
 
-  uint64_t to_ns(uint64_t ticks) const {
-    const __int128_t since = static_cast<int64_t>(ticks - latest_.ticks);
-    return latest_.ns + static_cast<uint64_t>(since * ns_per_tick_ >> kFractionBits);
-  }
+  struct Line {
+    uint64_t to_ns(uint64_t at_ticks) const {
+      const __int128_t since = static_cast<int64_t>(at_ticks - ticks);
+      return ns + static_cast<uint64_t>(since * ns_per_tick >> kFractionBits);
+    }
+
+    uint64_t ticks, ns;
+    int64_t ns_per_tick;
+  };
+  Line line() const { return {latest_.ticks, latest_.ns, ns_per_tick_}; }
+  uint64_t to_ns(uint64_t ticks) const { return line().to_ns(ticks); }
 
   // The time that one reading of the source takes.
   uint64_t read_ns() const;

@@ -1,8 +1,11 @@
 #include "common/format/chunk.h"
 
+#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
+#include <algorithm>
 #include <cstddef>
+#include <utility>
 
 #include "common/base/hash.h"
 
@@ -24,7 +27,7 @@ bool is_intact(const ChunkHeader& header) {
 
 ChunkPacker::ChunkPacker() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!context_) return;
-  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 1);
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_literalCompressionMode, 1);  // Always Huffman.
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
 }
 
@@ -32,14 +35,18 @@ bool ChunkPacker::pack(ChunkHeader header, Payload payload, std::string& out) {
   if (!context_) return false;
   const size_t start = out.size();
   out.append(sizeof header, '\0');
-  for (const std::string_view stream : {payload.fields, payload.times}) {
+  // Times hardly repeat, so the search for repeats takes long steps through them.
+  for (const auto& [stream, level] : {std::pair{payload.fields, 1}, {payload.times, -1000}}) {
     if (stream.empty()) continue;
-    const size_t at = out.size();
-    out.resize(at + ZSTD_compressBound(stream.size()));
-    const size_t size =
-        ZSTD_compress2(context_.get(), &out[at], out.size() - at, stream.data(), stream.size());
-    out.resize(ZSTD_isError(size) != 0 ? start : at + size);
-    if (ZSTD_isError(size) != 0) return false;
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level);
+    packed_.resize(std::max(packed_.size(), ZSTD_compressBound(stream.size())));
+    const size_t size = ZSTD_compress2(context_.get(), packed_.data(), packed_.size(),
+                                       stream.data(), stream.size());
+    if (ZSTD_isError(size) != 0) {
+      out.resize(start);
+      return false;
+    }
+    out.append(packed_, 0, size);
   }
   header.packed_bytes = static_cast<uint32_t>(out.size() - start - sizeof header);
   header.field_bytes = static_cast<uint32_t>(payload.fields.size());

@@ -75,6 +75,7 @@ class ChunkPacker {
 
  private:
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_;
+  std::string packed_;
 };
 
 class ChunkUnpacker {

@@ -13,56 +13,21 @@
 
 namespace hpcprof::format {
 
-class Encoder {
+// Writes records where there is known to be room.
+class RecordCursor {
  public:
   template <class Record>
   void add(const Record& record) {
     add_times(record);
-    size_t most = 2 * kMaxVarintBytes;
-    Record::fields(record, [&](auto, const auto& value, auto...) { most += most_bytes(value); });
-    unsigned char* const length = put_varint(fields_.reserve(most), Record::kType.tag());
+    unsigned char* const length = put_varint(fields_, Record::kType.tag());
     unsigned char* out = length + 1;
     Record::fields(record,
                    [&](auto, const auto& value, auto... how) { out = put(out, value, how...); });
-    fields_.end = put_length(length, out);
-  }
-
-  size_t size() const { return fields_.size() + times_.size(); }
-  bool empty() const { return fields_.size() == 0; }
-  Payload payload() const { return {fields_.view(), times_.view()}; }
-
-  // Starts the next chunk.
-  void clear() {
-    fields_.end = fields_.bytes.data();
-    times_.end = times_.bytes.data();
-    serial_ = span_end_ns_ = tick_us_ = 0;
+    fields_ = put_length(length, out);
   }
 
  private:
-  struct Stream {
-    Stream() = default;
-    Stream(Stream&&) = default;
-    Stream& operator=(Stream&&) = default;
-
-    size_t size() const { return static_cast<size_t>(end - bytes.data()); }
-    std::string_view view() const { return {reinterpret_cast<const char*>(bytes.data()), size()}; }
-
-    unsigned char* reserve(size_t more) {
-      if (static_cast<size_t>(bytes.data() + bytes.size() - end) < more) [[unlikely]] {
-        grow(more);
-      }
-      return end;
-    }
-
-    [[gnu::noinline]] void grow(size_t more) {
-      const size_t used = size();
-      bytes.resize(std::max(used + more, bytes.size() * 3 / 2));
-      end = bytes.data() + used;
-    }
-
-    std::vector<unsigned char> bytes;
-    unsigned char* end = nullptr;
-  };
+  friend class Encoder;
 
   static uint64_t difference(uint64_t value, uint64_t base) {
     return zigzag(static_cast<int64_t>(value - base));
@@ -72,22 +37,12 @@ class Encoder {
   void add_times(const Record& record) {
     if constexpr (Record::kType.timing == Timing::kTick) {
       const uint64_t now_us = record.time_ns / 1000;
-      times_.end = put_varint(times_.reserve(kMaxVarintBytes), difference(now_us, tick_us_));
+      times_ = put_varint(times_, difference(now_us, tick_us_));
       tick_us_ = now_us;
     } else if constexpr (Record::kType.timing == Timing::kSpan) {
-      unsigned char* out = times_.reserve(2 * kMaxVarintBytes);
-      out = put_varint(out, difference(record.begin_ns, span_end_ns_));
-      times_.end = put_varint(out, record.end_ns - record.begin_ns);
+      unsigned char* const out = put_varint(times_, difference(record.begin_ns, span_end_ns_));
+      times_ = put_varint(out, record.end_ns - record.begin_ns);
       span_end_ns_ = record.end_ns;
-    }
-  }
-
-  template <class Value>
-  static size_t most_bytes(const Value& value) {
-    if constexpr (std::is_scalar_v<Value>) {
-      return kMaxVarintBytes;
-    } else {
-      return kMaxVarintBytes + value.size() * (sizeof(value[0]) + 1);
     }
   }
 
@@ -134,8 +89,75 @@ class Encoder {
     return at + width + length;
   }
 
-  Stream fields_, times_;
+  unsigned char *fields_ = nullptr, *times_ = nullptr;  // The ends of the two streams.
   uint64_t serial_ = 0, span_end_ns_ = 0, tick_us_ = 0;
+};
+
+class Encoder {
+ public:
+  Encoder() = default;
+  Encoder(Encoder&&) = default;
+  Encoder& operator=(Encoder&&) = default;
+
+  template <class Record>
+  void add(const Record& record) {
+    size_t most = 2 * kMaxVarintBytes;
+    Record::fields(record, [&](auto, const auto& value, auto...) { most += most_bytes(value); });
+    reserve(fields_, at_.fields_, most);
+    if constexpr (Record::kType.timing != Timing::kNone)
+      reserve(times_, at_.times_, 2 * kMaxVarintBytes);
+    at_.add(record);
+  }
+
+  // For adding many records, which take at most `most` bytes. Nothing else is added until `close`.
+  RecordCursor open(size_t most) {
+    reserve(fields_, at_.fields_, most);
+    reserve(times_, at_.times_, most);
+    return at_;
+  }
+  void close(const RecordCursor& cursor) { at_ = cursor; }
+
+  size_t size() const { return payload().fields.size() + payload().times.size(); }
+  bool empty() const { return at_.fields_ == fields_.data(); }
+  Payload payload() const { return {view(fields_, at_.fields_), view(times_, at_.times_)}; }
+
+  // Starts the next chunk.
+  void clear() {
+    at_ = {};
+    at_.fields_ = fields_.data();
+    at_.times_ = times_.data();
+  }
+
+ private:
+  using Stream = std::vector<unsigned char>;
+
+  static std::string_view view(const Stream& stream, const unsigned char* end) {
+    return {reinterpret_cast<const char*>(stream.data()), static_cast<size_t>(end - stream.data())};
+  }
+
+  static void reserve(Stream& stream, unsigned char*& end, size_t more) {
+    if (static_cast<size_t>(stream.data() + stream.size() - end) < more) [[unlikely]] {
+      grow(stream, end, more);
+    }
+  }
+
+  [[gnu::noinline]] static void grow(Stream& stream, unsigned char*& end, size_t more) {
+    const size_t used = view(stream, end).size();
+    stream.resize(std::max(used + more, stream.size() * 3 / 2));
+    end = stream.data() + used;
+  }
+
+  template <class Value>
+  static size_t most_bytes(const Value& value) {
+    if constexpr (std::is_scalar_v<Value>) {
+      return kMaxVarintBytes;
+    } else {
+      return kMaxVarintBytes + value.size() * (sizeof(value[0]) + 1);
+    }
+  }
+
+  Stream fields_, times_;
+  RecordCursor at_;
 };
 
 }  // namespace hpcprof::format

@@ -160,6 +160,7 @@ struct Summary {
   uint64_t bytes_sent = 0, bytes_received = 0;  // Only of operations that have no record.
   uint64_t idle_ns =
       0;  // Of polls: the time between them and their neighbours in which nothing was done.
+  uint64_t estimated_ns = 0;  // Of polls that were not timed. The next listed call may be one.
   static void fields(auto& r, auto&& visit) {
     visit("site", r.site);
     visit("polls", r.polls);
@@ -170,6 +171,7 @@ struct Summary {
     visit("min_ns", r.min_ns);
     visit("max_ns", r.max_ns);
     visit("idle_ns", r.idle_ns);
+    visit("estimated_ns", r.estimated_ns);
   }
 };
 

@@ -14,14 +14,14 @@ template <class Entry, class Item>
 bool push_with_items(ThreadLog& log, const Entry& head, std::span<const Item> items) {
   auto& ring = log.samples;
   const size_t bytes = sizeof head + items.size_bytes();
-  const bool fits = bytes <= kLargestBurstEntry && !ring.is_half_full() &&
+  const bool fits = bytes <= kLargestBurstEntry && !ring.is_filling_up() &&
                     (ring.has_room(bytes) || ring.make_room(bytes));
   if (fits) {
     auto* entry = new (ring.append(Entry::kType.kind, bytes)) Entry(head);
     std::uninitialized_copy(items.begin(), items.end(), reinterpret_cast<Item*>(entry + 1));
     ring.commit();
   }
-  if (ring.is_half_full()) log.recorder.wake();
+  if (ring.is_filling_up()) log.recorder.wake();
   return fits;
 }
 

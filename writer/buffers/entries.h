@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "common/base/units.h"
 #include "common/format/definition_records.h"
 #include "common/format/wall_time_records.h"
 
@@ -18,6 +19,24 @@ struct CallEntry {
   bool is_empty_poll;
   bool is_poll = false;
   bool follows_absence = false;  // Since its previous poll, the thread was hardly on a CPU.
+  bool is_estimated = false;     // It is a poll that was not timed, and only its end is exact.
+};
+
+// A thread that takes no longer from one empty poll to the next only waits.
+constexpr uint64_t kLongestPollTurn = 2 * kMicrosecond;
+constexpr uint64_t kLongestPollStretch = 10 * kMicrosecond;  // Of untimed polls, as planned.
+constexpr uint64_t kLongestInterrupt = 50 * kMicrosecond;
+
+// An empty poll that was not timed. It follows a timed one, or another of these.
+struct UntimedPollEntry {
+  static constexpr format::RecordType kType{1072, "untimed_poll"};
+  uint32_t site;
+};
+
+// When the untimed polls before it ended. It is missing if a call that is no poll follows them.
+struct SpinEndEntry {
+  static constexpr format::RecordType kType{1073, "spin_end"};
+  uint64_t ticks;
 };
 
 // In place of a CallEntry, for a call whose stack was walked. Its frames follow it, innermost

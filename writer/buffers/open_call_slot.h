@@ -10,10 +10,11 @@
 
 namespace hpcprof {
 
-// A sequence lock: the version is odd while the thread describes a call.
+// The begin serves as a sequence lock: it is 0 while the thread describes a call.
 class OpenCallSlot {
  public:
   static constexpr uint32_t kMaxPeers = 16;
+  static constexpr uint32_t kUnknown = 1U << 31;
   enum class Kind : uint32_t { kPlain, kCollective, kPoll };
 
   // Clang calls libatomic for a type that is not aligned to its size.
@@ -25,12 +26,14 @@ class OpenCallSlot {
     uint64_t begin_ticks = 0;
     uint32_t site = 0, comm = 0;
     Kind kind = Kind::kPlain;
-    uint32_t awaited_count = 0;  // It may be more than kMaxPeers.
+    uint32_t awaited_count = 0;  // It may be more than kMaxPeers, and have the bit kUnknown.
     std::array<Awaited, kMaxPeers> awaited{};
+
+    uint32_t listed() const { return std::min(awaited_count & ~kUnknown, kMaxPeers); }
   };
 
   void start_describing(uint32_t site) {
-    version_.store(version_.load(std::memory_order_relaxed) | 1, std::memory_order_relaxed);
+    begin_ticks_.store(0, std::memory_order_relaxed);
     site_.store(site, kPublish);
     comm_.store(0, kPublish);
     kind_.store(Kind::kPlain, kPublish);
@@ -40,30 +43,32 @@ class OpenCallSlot {
   void set_kind(Kind kind) { kind_.store(kind, kPublish); }
   void set_comm(uint32_t comm) { comm_.store(comm, kPublish); }
 
-  void await(int32_t peer, int32_t tag) {
-    const uint32_t count = awaited_count_.load(std::memory_order_relaxed);
-    if (count < kMaxPeers) awaited_[count].store({peer, tag}, kPublish);
-    awaited_count_.store(count + 1, kPublish);
+  // `place` counts up from 0.
+  void await(uint32_t place, int32_t peer, int32_t tag) {
+    if (place < kMaxPeers) awaited_[place].store({peer, tag}, kPublish);
+    awaited_count_.store(place + 1, kPublish);
   }
+  // It waits for more peers than the `listed` ones.
+  void await_unknown(uint32_t listed) { awaited_count_.store(listed | kUnknown, kPublish); }
 
-  void enter(uint64_t ticks) {
-    begin_ticks_.store(ticks, kPublish);
-    version_.store(version_.load(std::memory_order_relaxed) + 1, kPublish);
-  }
+  void enter(uint64_t ticks) { begin_ticks_.store(ticks, kPublish); }
 
   // Returns nothing if the thread is in the middle of describing a call.
   std::optional<Snapshot> read() const {
-    const uint32_t version = version_;
     Snapshot copy{begin_ticks_, site_, comm_, kind_, awaited_count_};
-    std::copy_n(awaited_.begin(), std::min(copy.awaited_count, kMaxPeers), copy.awaited.begin());
-    if (version % 2 != 0 || version_ != version) return std::nullopt;
+    std::copy_n(awaited_.begin(), copy.listed(), copy.awaited.begin());
+    if (copy.begin_ticks == 0 || begin_ticks_ != copy.begin_ticks) return std::nullopt;
     return copy;
   }
+
+  // The site of the poll that the thread is in, if that is not timed and so not described; or 0.
+  void set_untimed_poll(uint32_t site) { untimed_poll_.store(site, std::memory_order_relaxed); }
+  uint32_t untimed_poll() const { return untimed_poll_.load(std::memory_order_relaxed); }
 
  private:
   static constexpr auto kPublish = std::memory_order_release;
 
-  std::atomic<uint32_t> version_ = 0, site_ = 0, comm_ = 0, awaited_count_ = 0;
+  std::atomic<uint32_t> site_ = 0, comm_ = 0, awaited_count_ = 0, untimed_poll_ = 0;
   std::atomic<Kind> kind_ = Kind::kPlain;
   std::atomic<uint64_t> begin_ticks_ = 0;
   std::array<std::atomic<Awaited>, kMaxPeers> awaited_{};

@@ -39,7 +39,7 @@ void ThreadLog::operator delete(void* memory) { spare_logs.give_back(memory); }
 bool ThreadLog::wait_for_room(size_t bytes) {
   if (calls.make_room(bytes)) {
     gave_up_ = false;
-    if (calls.is_half_full()) recorder.wake();
+    if (calls.is_filling_up()) recorder.wake();
     return true;
   }
   calls.commit();
@@ -78,6 +78,8 @@ void ThreadLog::push_launch(const LaunchEntry& launch,
 
 void ThreadLog::push_sample(const SampleEntry& sample,
                             std::span<const stacks::CodeAddress> frames) {
+  wants_time.store(true, std::memory_order_relaxed);
+  last_sample_ticks.store(sample.ticks, std::memory_order_relaxed);
   const size_t bytes = sizeof sample + frames.size_bytes();
   const bool had_room = samples.has_room(bytes);
   if (had_room || samples.make_room(bytes)) {
@@ -87,7 +89,7 @@ void ThreadLog::push_sample(const SampleEntry& sample,
   } else {
     recorder.count(LossKind::kSamplesDropped);
   }
-  if (!had_room && samples.is_half_full()) recorder.wake();
+  if (!had_room && samples.is_filling_up()) recorder.wake();
 }
 
 void ThreadLog::watch_states() {

@@ -108,13 +108,16 @@ class ThreadLog {
   uint64_t created_ns = 0;         // Likewise.
   ThreadClocks last_clocks;        // Set by `end`.
   std::vector<int32_t> last_cpus;  // Set by `end`.
+  // A tick or a drain has come since the last timed poll. The next one is timed, to place it.
+  std::atomic<bool> wants_time = false;
+  std::atomic<uint64_t> last_sample_ticks = 0;
   OpenCallSlot open_call;
   OpenRanges ranges;
   std::unique_ptr<ThreadCounters> counters;  // Set before Recorder::attach returns, or never.
   std::unique_ptr<OsCallQueue> os_calls;     // Likewise.
 
  private:
-  bool wait_for_room(size_t bytes);
+  [[gnu::cold]] bool wait_for_room(size_t bytes);
 
   const TickSource ticks_;
   std::array<std::atomic<ThreadState*>, kSourceCount> states_{};
@@ -124,7 +127,7 @@ class ThreadLog {
 
  public:
   // Two rings, because a sample may interrupt a push.
-  Ring<512 << 10> calls;
+  Ring<1 << 20> calls;
   Ring<128 << 10> samples;
 };
 

@@ -9,18 +9,38 @@ namespace {
 // A thread counts as polling until this long after its last empty poll.
 constexpr uint64_t kPollingPause = 200 * kMillisecond;
 
+using OperationRecords = format::RecordList<format::Send, format::Post, format::Receive,
+                                            format::Completion, format::Collective, format::Access>;
+
 }  // namespace
 
 void Track::drain(size_t chunk_bytes, const std::function<size_t()>& on_full) {
   // The open-call slot is read before the ring, so that if its call ends meanwhile, the ring shows
   // that.
   if (const auto entered = log_.open_call.read()) entered_ = *entered;
-  log_.calls.consume([&](uint32_t kind, const void* payload, size_t bytes) {
-    if (kind < CallEntry::kType.kind) return take_operation(kind, payload);
+  untimed_poll_ = log_.open_call.untimed_poll();
+  const uint64_t drain_ns = context_.clock.to_ns(log_.now());
+  log_.calls.consume_runs([&](RingEntries& entries) {
+    const uint32_t kind = entries.kind();
+    if (kind == UntimedPollEntry::kType.kind) return count_polls(entries);
+    if (kind < CallEntry::kType.kind) {
+      take_operation(kind, entries.payload());
+      return entries.pop();
+    }
     if (chunk_.records.size() >= chunk_bytes) chunk_bytes = on_full();
-    if (kind != CallEntry::kType.kind) return take_other(kind, payload, bytes);
-    take_call(*static_cast<const CallEntry*>(payload), [](bool /*is_listed*/) {});
+    if (kind != CallEntry::kType.kind) {
+      take_other(kind, entries.payload(), entries.payload_bytes());
+      return entries.pop();
+    }
+    take_call(entries.as<CallEntry>(), [](bool /*is_listed*/) {});
+    entries.pop();
+    // Near the size limit, a chunk must not grow by a whole run.
+    if (chunk_bytes >= 8 * RingEntries::kRunBytes && lists_next_calls()) list_calls(entries);
   });
+  // The rest of their time counts as idle, if their spin goes on.
+  if (!untimed_polls_.empty())
+    end_spin(std::min(call_.end_ns + untimed_polls_.inside_ns(), drain_ns));
+  log_.wants_time.store(true, std::memory_order_relaxed);
   log_.samples.consume([&](uint32_t kind, const void* payload, size_t bytes) {
     if (chunk_.records.size() + context_.definitions.fresh.size() >= chunk_bytes)
       chunk_bytes = on_full();
@@ -42,10 +62,82 @@ void Track::drain(size_t chunk_bytes, const std::function<size_t()>& on_full) {
 void Track::take_other(uint32_t kind, const void* payload, size_t bytes) {
   if (kind == StallEntry::kType.kind)
     return gaps_.add_stall(*static_cast<const StallEntry*>(payload));
+  if (kind == SpinEndEntry::kType.kind) {
+    const uint64_t end_ns = context_.clock.to_ns(static_cast<const SpinEndEntry*>(payload)->ticks);
+    if (end_ns > call_.end_ns) untimed_polls_.learn_turns(end_ns - call_.end_ns);
+    return end_spin(end_ns);
+  }
   if (kind != WalkedCallEntry::kType.kind) return ranges_.take(kind, payload, bytes);
   const auto& entry = *static_cast<const WalkedCallEntry*>(payload);
   take_call(entry.call,
             [&](bool is_listed) { take_walk(entry, words_after(entry, bytes), is_listed); });
+}
+
+bool Track::lists_next_calls() const {
+  return call_.has_record && call_.counted && polling_since_ns_ == 0 && polls_.empty() &&
+         context_.detail == Detail::kEverything && context_.threshold_ns == 0 &&
+         context_.window.is_open() && context_.window.holds(call_.end_ns) && !gaps_.has_stall();
+}
+
+// Does what take_call and take_operation would, for as long as that is only to list each entry. All
+// that it changes is local, since the compiler has to assume that storing a byte changes the rest.
+[[gnu::noinline, gnu::flatten]] void Track::list_calls(RingEntries& entries) {
+  RingEntries rest = entries;
+  format::RecordCursor out = chunk_.records.open(2 * RingEntries::kRunBytes);
+  const TickConverter::Line clock = context_.clock.line();
+  const uint64_t most_own_ns = gaps_.own_ns_a_gap();
+  const CallEntry* last = nullptr;
+  uint64_t end_ns = call_.end_ns, own_ns = 0;
+  const auto list = [&]<class... Operations>(format::RecordList<Operations...>, uint32_t kind) {
+    return ((kind == Operations::kType.kind &&
+             (out.add(Operations(rest.as<Operations>())), rest.pop<Operations>(), true)) ||
+            ...);
+  };
+  while (!rest.empty()) {
+    if (rest.kind() != CallEntry::kType.kind) {
+      if (!list(OperationRecords{}, rest.kind())) break;
+      continue;
+    }
+    const auto& call = rest.as<CallEntry>();
+    const uint64_t begin_ns = clock.to_ns(call.begin_ticks);
+    if (call.is_poll || begin_ns < end_ns || call.end_ticks < call.begin_ticks) break;
+    own_ns += std::min(most_own_ns, begin_ns - end_ns);
+    end_ns = clock.to_ns(call.end_ticks);
+    out.add(format::Call{begin_ns, end_ns, call.site});
+    last = &call;
+    rest.pop<CallEntry>();
+  }
+  chunk_.records.close(out);
+  entries = rest;
+  if (last == nullptr) return;
+  const uint64_t begin_ns = clock.to_ns(last->begin_ticks);
+  gaps_.add_own(call_.end_ns, begin_ns, own_ns);
+  chunk_.cover(begin_ns, end_ns);
+  call_ = {last->begin_ticks, begin_ns, end_ns, last->site, true, true};
+}
+
+void Track::count_polls(RingEntries& entries) {
+  const uint32_t site = entries.as<UntimedPollEntry>().site;
+  uint64_t calls = 0;
+  RingEntries rest = entries;
+  do {
+    ++calls;
+    rest.pop<UntimedPollEntry>();
+  } while (!rest.empty() && rest.kind() == UntimedPollEntry::kType.kind &&
+           rest.as<UntimedPollEntry>().site == site);
+  entries = rest;
+  untimed_polls_.add(site, calls);
+}
+
+// The untimed polls fill the time from the latest call to `end_ns`.
+[[gnu::noinline]] void Track::end_spin(uint64_t end_ns) {
+  const uint64_t begin_ns = call_.end_ns;
+  call_.end_ns = std::max(begin_ns, end_ns);
+  gaps_.add_spin(call_.end_ns - begin_ns);
+  if (!call_.counted || !context_.window.holds(begin_ns)) return untimed_polls_.clear();
+  const uint64_t idle_ns = untimed_polls_.move_to(polls_, begin_ns, call_.end_ns);
+  polls_.at(call_.site, begin_ns, call_.end_ns).idle_ns += idle_ns;
+  chunk_.cover(begin_ns, call_.end_ns);
 }
 
 // Returns the idle time from the latest call to `next`, if that is an empty poll.
@@ -63,6 +155,10 @@ uint64_t Track::take_gap(const CallEntry& next, uint64_t end_ns) {
 }
 
 [[gnu::flatten]] void Track::take_call(const CallEntry& entry, auto before_record) {
+  if (!untimed_polls_.empty()) {
+    end_spin(std::min(call_.end_ns + untimed_polls_.turns_ns(),
+                      context_.clock.to_ns(entry.begin_ticks)));
+  }
   // Each calibration shifts the conversion by a few nanoseconds, which must not reorder calls.
   uint64_t begin_ns = std::max(context_.clock.to_ns(entry.begin_ticks), call_.end_ns);
   uint64_t end_ns = std::max(context_.clock.to_ns(entry.end_ticks), begin_ns);
@@ -82,6 +178,12 @@ uint64_t Track::take_gap(const CallEntry& next, uint64_t end_ns) {
   call_ = {entry.begin_ticks, begin_ns, end_ns, entry.site, counted, false};
   if (!counted) return;
   chunk_.cover(begin_ns, end_ns);
+  if (entry.is_estimated) {
+    polls_.at(entry.site, begin_ns, begin_ns).estimated_ns += end_ns - begin_ns;
+  } else if (entry.is_empty_poll) {
+    untimed_polls_.learn(entry.site, std::max(end_ns - begin_ns, context_.clock_read_ns + 1) -
+                                         context_.clock_read_ns);
+  }
   if (entry.is_empty_poll || !context_.lists(end_ns - begin_ns)) {
     SiteTotals& totals = entry.is_empty_poll ? polls_ : chunk_.unlisted;
     totals.add_call(entry.site, begin_ns, end_ns).idle_ns += idle_ns;
@@ -119,8 +221,7 @@ uint64_t Track::take_gap(const CallEntry& next, uint64_t end_ns) {
             (take(*static_cast<const Operations*>(payload)), true)) ||
            ...);
   };
-  take_one_of(format::RecordList<format::Send, format::Post, format::Receive, format::Completion,
-                                 format::Collective, format::Access>{});
+  take_one_of(OperationRecords{});
 }
 
 template <class Operation>
@@ -193,7 +294,13 @@ std::optional<format::OpenCall> Track::open_call(uint64_t now_ns) const {
   const bool inside = entered_.begin_ticks > call_.begin_ticks;
   const bool polling = entered_.kind == OpenCallSlot::Kind::kPoll && polling_since_ns_ != 0 &&
                        now_ns < call_.end_ns + kPollingPause;
-  if (!inside && !polling) return std::nullopt;
+  if (!inside && !polling) {
+    if (untimed_poll_ == 0 || polling_since_ns_ == 0) return std::nullopt;
+    return format::OpenCall{.thread = log_.number,
+                            .site = untimed_poll_,
+                            .begin_ns = std::min(call_.end_ns, now_ns),
+                            .more = true};
+  }
   const uint64_t begin_ns = std::max(context_.clock.to_ns(entered_.begin_ticks), call_.end_ns);
   format::OpenCall open;
   open.thread = log_.number;
@@ -203,7 +310,7 @@ std::optional<format::OpenCall> Track::open_call(uint64_t now_ns) const {
   open.collective = entered_.kind == OpenCallSlot::Kind::kCollective;
   open.polling = polling;
   open.more = entered_.awaited_count > OpenCallSlot::kMaxPeers;
-  for (uint32_t i = 0; i < std::min(entered_.awaited_count, OpenCallSlot::kMaxPeers); ++i) {
+  for (uint32_t i = 0; i < entered_.listed(); ++i) {
     open.peers.push_back(entered_.awaited[i].peer);
     open.tags.push_back(entered_.awaited[i].tag);
   }

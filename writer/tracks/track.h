@@ -14,6 +14,7 @@
 #include "writer/tracks/off_cpu_track.h"
 #include "writer/tracks/os_call_track.h"
 #include "writer/tracks/range_track.h"
+#include "writer/tracks/untimed_polls.h"
 
 namespace hpcprof {
 
@@ -44,6 +45,10 @@ class Track {
   void take_call(const CallEntry& entry, auto before_record);
   void take_other(uint32_t kind, const void* payload, size_t bytes);
   uint64_t take_gap(const CallEntry& next, uint64_t end_ns);
+  bool lists_next_calls() const;
+  void list_calls(RingEntries& entries);
+  void count_polls(RingEntries& entries);
+  void end_spin(uint64_t end_ns);
   void take_walk(const WalkedCallEntry& entry, std::span<const stacks::CodeAddress> frames,
                  bool is_listed);
   void take_sample(const SampleEntry& entry, std::span<const stacks::CodeAddress> frames);
@@ -68,6 +73,7 @@ class Track {
   OsCallTrack os_calls_{context_, chunk_};
   OffCpuTrack off_cpu_{context_, chunk_};
   SiteTotals polls_;
+  UntimedPolls untimed_polls_;
   CallGaps gaps_{context_};
   std::map<uint32_t, format::PathTotal> paths_;  // Of calls that are not listed.
   std::map<int32_t, format::Traffic> traffic_;
@@ -82,6 +88,7 @@ class Track {
   } call_;
   uint64_t polling_since_ns_ = 0;  // 0 unless the latest call was an empty poll.
   OpenCallSlot::Snapshot entered_;
+  uint32_t untimed_poll_ = 0;  // The site of one that the thread was in at the last drain.
 };
 
 }  // namespace hpcprof

@@ -140,7 +140,7 @@ TEST_F(Recording, OnlyACallThatHasNotEndedIsOpen) {
   start();
   const auto enter = [&](ThreadLog& in, int32_t peer) {
     in.open_call.start_describing(site);
-    in.open_call.await(peer, 77);
+    in.open_call.await(0, peer, 77);
     const uint64_t ticks = in.now();
     in.open_call.enter(ticks);
     return ticks;

@@ -166,6 +166,7 @@ class EventStream::Reader {
     Total total = total_of(summary_site(record), record);
     total.is_polling = record.polls;
     total.idle_ns = record.idle_ns;
+    total.estimated_ns = record.estimated_ns;
     total.bytes_sent = record.bytes_sent;
     total.bytes_received = record.bytes_received;
     deliver(total);

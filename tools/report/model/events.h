@@ -55,7 +55,8 @@ struct Total {
   bool is_polling = false;  // A run of empty polls, with no listed call of the thread inside it.
   uint64_t calls = 0, total_ns = 0, min_ns = kUnbounded, max_ns = 0;
   uint64_t bytes_sent = 0, bytes_received = 0;
-  uint64_t idle_ns = 0;  // Between those polls, in which the thread only waited.
+  uint64_t idle_ns = 0;       // Between those polls, in which the thread only waited.
+  uint64_t estimated_ns = 0;  // Of polls that were not timed. The next listed call may be one.
   Detail<format::OsTotal> detail;
 };
 

@@ -17,6 +17,7 @@ namespace hpcprof::report {
 struct CallTotals {
   uint64_t calls = 0, total_ns = 0, min_ns = kUnbounded, max_ns = 0;
   uint64_t bytes_sent = 0, bytes_received = 0;
+  uint64_t estimated_ns = 0;  // The part of `total_ns` that is of polls which were not timed.
 
   [[gnu::always_inline]] void add_call(uint64_t ns) {
     add_to(calls, 1);
@@ -33,6 +34,7 @@ struct CallTotals {
     max_ns = std::max(max_ns, more.max_ns);
     add_to(bytes_sent, more.bytes_sent);
     add_to(bytes_received, more.bytes_received);
+    add_to(estimated_ns, more.estimated_ns);
   }
 
   bool is_empty() const { return (calls | total_ns | bytes_sent | bytes_received) == 0; }

@@ -62,6 +62,9 @@ class Mpi : public TableBuilder {
     const bool any_on_device = std::ranges::any_of(
         entries_, [](const auto& entry) { return entry.second.device_calls > 0; });
     table.columns.push_back({"device_calls", Kind::kCount, any_on_device ? "on GPU" : ""});
+    const bool any_estimated = std::ranges::any_of(
+        entries_, [](const auto& entry) { return entry.second.totals.estimated_ns > 0; });
+    table.columns.push_back({"estimated_ns", Kind::kTime, any_estimated ? "estimated" : ""});
     const auto ranks = RankSpread::ranks_in_a_row(context_, "mpi");
     for (const auto& [key, entry] : entries_) {
       const auto& [rank, name, caller, line] = key;
@@ -77,6 +80,7 @@ class Mpi : public TableBuilder {
       if (by_site_) row.insert(row.end(), {function.name, function.module, std::string(line)});
       row.push_back(entry.has_known_buffers && !entry.has_blind_rank ? Cell(entry.device_calls)
                                                                      : Cell());
+      row.emplace_back(std::min(totals.estimated_ns, totals.total_ns));
     }
     table.keep_rank_column(context_.by_rank);
     table.sort_by("total_ns");

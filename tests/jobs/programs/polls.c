@@ -1,0 +1,106 @@
+// One rank that spins on polls, and then does something that the untimed polls must not hide.
+#include <mpi.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "scenario.h"
+
+BURNER(compute)
+
+enum { kRounds = 6, kSpins = 300000 };
+
+static void begin(int level) { MPI_Init_thread(NULL, NULL, level, &level); }
+
+// MPI calls `query` inside the call that completes the request.
+static int do_nothing(void* unused) { return MPI_SUCCESS; }
+static int do_not_cancel(void* unused, int is_complete) { return MPI_SUCCESS; }
+static MPI_Request request_with(MPI_Grequest_query_function* query) {
+  MPI_Request request;
+  MPI_Grequest_start(query, do_nothing, do_not_cancel, NULL, &request);
+  return request;
+}
+
+static int answer(void* unused, MPI_Status* status) {
+  MPI_Status_set_cancelled(status, 0);
+  return MPI_Status_set_elements(status, MPI_BYTE, 1000000);
+}
+static int answer_slowly(void* unused, MPI_Status* status) {
+  compute(0.03);
+  return answer(unused, status);
+}
+static int never_answer(void* unused, MPI_Status* status) {
+  nap(0.4);
+  return raise(SIGTERM);
+}
+
+// Each line polls throughout, so that the last poll is one like the others.
+static void spin_on(MPI_Request request, double work) {
+  for (int i = 1, done = 0, found = 0; !done; ++i) {
+    if (i % 3 == 0) MPI_Iprobe(0, 5, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    if (i == kSpins) MPI_Grequest_complete(request);
+    if (i == kSpins && work > 0) compute(work);
+    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  }
+}
+
+// 30 ms of each round are spent `where`: "before" the last poll or "inside" it.
+static void long_turns(const char* where) {
+  begin(MPI_THREAD_SINGLE);
+  const int is_inside = strcmp(where, "inside") == 0;
+  for (int i = 0; i < kRounds; ++i)
+    spin_on(request_with(is_inside ? answer_slowly : answer), is_inside ? 0 : 0.03);
+  MPI_Finalize();
+}
+
+static void stuck_in_a_poll(const char* unused) {
+  begin(MPI_THREAD_SINGLE);
+  spin_on(request_with(never_answer), 0);
+}
+
+// Receive i gets i % 7 + 1 bytes. The array shrinks as requests end, so that their handles move.
+static void many_requests(const char* unused) {
+  begin(MPI_THREAD_SINGLE);
+  enum { kCount = 2100 };
+  static MPI_Request requests[kCount];
+  static char in[kCount][8], out[8];
+  static int done[kCount];
+  for (int i = 6; i < kCount; i += 7)
+    MPI_Irecv(in[i], 8, MPI_CHAR, 0, i, MPI_COMM_SELF, &requests[i]);  // of seven bytes
+  for (int i = 0; i < kCount; i += i % 7 == 5 ? 2 : 1)
+    MPI_Irecv(in[i], 8, MPI_CHAR, 0, i, MPI_COMM_SELF, &requests[i]);  // of fewer
+  for (int left = kCount, count = 0; left > 0; requests[done[0]] = requests[--left]) {
+    const int tag = left * 11 % kCount;
+    MPI_Send(out, tag % 7 + 1, MPI_CHAR, 0, tag, MPI_COMM_SELF);
+    if (left % 3 == 0) MPI_Waitany(left, requests, done, MPI_STATUS_IGNORE);
+    for (count = 0; left % 3 == 1 && !count;)
+      MPI_Testany(left, requests, done, &count, MPI_STATUS_IGNORE);
+    if (left % 3 == 2) MPI_Waitsome(left, requests, &count, done, MPI_STATUSES_IGNORE);
+  }
+  MPI_Finalize();
+}
+
+// The library hands one thread's old handles to the next, whatever the kind of request.
+static void* pass_to_self(void* argument) {
+  const int bytes = *(int*)argument;
+  char in[8], out[8] = {0};
+  for (int i = 0; i < 5000; ++i) {
+    MPI_Request requests[2] = {MPI_REQUEST_NULL, request_with(answer)};
+    MPI_Irecv(in, 8, MPI_CHAR, 0, bytes, MPI_COMM_SELF, &requests[0]);
+    MPI_Send(out, bytes, MPI_CHAR, 0, bytes, MPI_COMM_SELF);
+    MPI_Grequest_complete(requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  }
+  return NULL;
+}
+
+static void racing_requests(const char* unused) {
+  begin(MPI_THREAD_MULTIPLE);
+  pthread_t threads[3];
+  int bytes[] = {1, 2, 4};
+  for (int i = 0; i < 3; ++i) pthread_create(&threads[i], NULL, pass_to_self, &bytes[i]);
+  for (int i = 0; i < 3; ++i) pthread_join(threads[i], NULL);
+  MPI_Finalize();
+}
+
+RUN_ONE_OF(SCENARIO(long_turns), SCENARIO(stuck_in_a_poll), SCENARIO(many_requests),
+           SCENARIO(racing_requests))

@@ -1,0 +1,56 @@
+"""Polls, of which only some are timed, and calls that are given many requests."""
+
+from jobs import PROGRAMS, RUN, calls, line_of, mpirun, notices, row, run, slices, table, trace
+
+ROUNDS, SPINS, TURN_NS = 6, 300_000, 30e6
+
+
+def record(*words, mpi="openmpi", options=(), **keywords):
+    run(RUN, *options, *mpirun(1, mpi), "--bind-to", "none", PROGRAMS / f"polls.{mpi}", *words,
+        **keywords)
+
+
+def long_polls():
+    """The successful polls, which are listed, that took most of a long turn."""
+    return [call for call in slices(trace(), "MPI_Test") if call["dur"] * 1000 > 0.8 * TURN_NS]
+
+
+def test_work_before_the_last_poll_of_a_spin_is_not_in_it(mpi):
+    record("long_turns", "before", mpi=mpi)
+    polls = row(table("mpi"), name="MPI_Test", calls=ROUNDS * SPINS)
+    row(table("mpi"), name="MPI_Iprobe", calls=ROUNDS * SPINS // 3)
+    assert polls["estimated_ns"] > 0
+    assert long_polls() == []
+    assert row(table("ranks"), rank=0)["compute_ns"] > ROUNDS * TURN_NS
+
+
+def test_a_long_poll_at_the_end_of_a_spin_keeps_its_time():
+    record("long_turns", "inside")
+    row(table("mpi"), name="MPI_Test", calls=ROUNDS * SPINS)
+    assert len(long_polls()) == ROUNDS
+
+
+def test_without_ticks_every_poll_is_timed():
+    record("long_turns", "inside", options=["-F", 0])
+    row(table("mpi"), name="MPI_Test", calls=ROUNDS * SPINS, estimated_ns=0)
+    assert len(long_polls()) == ROUNDS
+
+
+def test_a_thread_that_never_leaves_a_poll_is_in_it():
+    record("stuck_in_a_poll", status=None)
+    assert row(table("open_calls"), name="MPI_Test", state="blocked")["open_ns"] > 0.3e9
+    assert calls()["MPI_Test"][0] == SPINS
+
+
+def test_requests_whose_handles_move_get_their_own_bytes(mpi):
+    record("many_requests", mpi=mpi)
+    received = {site["location"].rsplit("/")[-1]: site["bytes_received"]
+                for site in table("mpi_sites") if site["name"] == "MPI_Irecv"}
+    assert received == {line_of("polls.c", "// of seven bytes"): 300 * 7,
+                        line_of("polls.c", "// of fewer"): 300 * (1 + 2 + 3 + 4 + 5 + 6)}
+
+
+def test_threads_that_reuse_each_others_handles_get_their_own_bytes(mpi):
+    record("racing_requests", mpi=mpi)
+    assert calls()["MPI_Irecv"] == (15_000, 0, 5000 * (1 + 2 + 4))
+    assert "receive" not in notices()
