@@ -1,12 +1,13 @@
-// region_cost CONSTRUCT THREADS: the time of an empty construct, in its fastest batch. A batch
-// fills the profiler's buffers several times, so it includes the recording thread's work.
+// region_cost CONSTRUCT THREADS PADDING: the time of an empty construct, in its fastest batch. A
+// batch fills the profiler's buffers several times, so it includes the recording thread's work.
+// PADDING bytes on the heap shift the runtime's team against the cache lines.
 
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { kBatch = 25000, kBatches = 6 };
+enum { kBatch = 50000, kBatches = 3 };
 
 #define NOTHING() __asm__ volatile("")
 
@@ -65,8 +66,9 @@ int main(int argc, char** argv) {
     void (*batch)(void);
   } kConstructs[] = {{"region", region},     {"barrier", barrier}, {"loop", loop},
                      {"critical", critical}, {"lock", lock},       {"task", task}};
-  for (size_t i = 0; argc == 3 && i < sizeof kConstructs / sizeof *kConstructs; ++i) {
+  for (size_t i = 0; argc == 4 && i < sizeof kConstructs / sizeof *kConstructs; ++i) {
     if (strcmp(kConstructs[i].name, argv[1]) != 0) continue;
+    void* volatile padding = malloc(4096 + atoi(argv[3]));
     omp_set_num_threads(atoi(argv[2]));
     double fastest = 1e9;
     for (int batch = 0; batch < kBatches; ++batch) {
@@ -76,6 +78,7 @@ int main(int argc, char** argv) {
       if (seconds < fastest) fastest = seconds;
     }
     printf("ns_each %.1f\nconstructs %d\n", fastest * 1e9 / kBatch, kBatch * kBatches);
+    free(padding);
     return 0;
   }
   return 2;

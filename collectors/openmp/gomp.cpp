@@ -103,7 +103,7 @@ std::array<std::atomic<Body>, 1 << kTaskBits> task_bodies;
 [[gnu::noinline]] void run_task(void* data, size_t slot) {
   const Body body = task_bodies[slot].load(std::memory_order_relaxed);
   if (TeamThread* thread = TeamThread::current()) {
-    thread->begin_task({reinterpret_cast<const void*>(body), true}, nullptr);
+    thread->begin_task({reinterpret_cast<const void*>(body), true}, nullptr, nullptr);
   }
   body(data);
   if (TeamThread* thread = TeamThread::existing()) thread->end_task();

@@ -63,10 +63,17 @@ bool closes_region(const TeamThread& thread, ompt_sync_region_t kind, const void
   return code == nullptr || thread.start() == nullptr || code == thread.start()->code;
 }
 
+// libomp reports the end of an untied task on whichever thread leaves it last. So one that has run
+// its final piece may learn only from the next event that it is back in `task`.
+void note_running(TeamThread& thread, const ompt_data_t* task) {
+  if (thread.would_resume(task)) thread.end_task();
+}
+
 void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t* /*parallel*/,
-             ompt_data_t* /*task*/, const void* code) {
+             ompt_data_t* task, const void* code) {
   TeamThread* thread = TeamThread::current();
   if (thread == nullptr) return;
+  note_running(*thread, task);
   if (endpoint == ompt_scope_end) return thread->end_wait();
   if (closes_region(*thread, kind, code)) return thread->end_work();
   thread->begin_wait({code, false},
@@ -83,12 +90,14 @@ void on_task_create(ompt_data_t* /*parent*/, const ompt_frame_t* /*frames*/, omp
 void on_task_schedule(ompt_data_t* prior, ompt_task_status_t status, ompt_data_t* next) {
   TeamThread* thread = TeamThread::current();
   if (thread == nullptr || next == nullptr) return;
+  note_running(*thread, prior);
   if (status == ompt_task_complete || status == ompt_task_cancel || status == ompt_task_detach) {
-    return thread->end_task();
+    if (thread->runs(prior)) thread->end_task();
+    return;
   }
   if (status != ompt_task_switch && status != ompt_task_yield) return;
   if (thread->would_resume(next)) return thread->end_task();  // An untied task has paused.
-  thread->begin_task({next->ptr, false}, prior);
+  thread->begin_task({next->ptr, false}, next, prior);
 }
 
 const char* name_of_lock(ompt_mutex_t kind) {

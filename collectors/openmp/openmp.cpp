@@ -28,7 +28,7 @@ bool is_other_tool_waiting() {
 
 const Collector kCollector = {start, nullptr, nullptr};
 
-[[gnu::noinline]] TeamThread* TeamThread::adopt() {
+[[gnu::noinline, gnu::cold]] TeamThread* TeamThread::adopt() {
   if (!is_traced) return nullptr;
   const ErrnoKeeper keep;
   ThreadLog* log = host->adopt_thread();

@@ -80,24 +80,30 @@ Phase TeamThread::phase() const {
 [[gnu::always_inline]] inline Arrival& TeamThread::arrive(const Open& work, uint64_t barrier,
                                                           uint64_t ticks, uint64_t busy) {
   ArrivalQueue* const queue = work.queue;
-  if (queue == nullptr) return lost_arrival_;
-  Arrival& arrival = queue->has_room() ? queue->push({barrier, ticks, 0, busy}) : lost_arrival_;
+  if (queue == nullptr || (!queue->has_room() && !queue->make_room())) [[unlikely]] {
+    return lose_arrival(queue);
+  }
+  Arrival& arrival = queue->push({barrier, ticks, 0, busy});
   if (!queue->has_room()) [[unlikely]] {
     wait_for_room(*queue, work.is_opener);
   }
   return arrival;
 }
 
-[[gnu::noinline, gnu::cold]] void TeamThread::wait_for_room(ArrivalQueue& queue, bool is_opener) {
+// A queue stays full only if the recording thread did not answer the wait for room.
+[[gnu::noinline]] Arrival& TeamThread::lose_arrival(const ArrivalQueue* queue) {
+  if (queue != nullptr) log.recorder.count(LossKind::kCallsDropped);
+  return lost_arrival_;
+}
+
+[[gnu::noinline]] void TeamThread::wait_for_room(ArrivalQueue& queue, bool is_opener) {
   const ErrnoKeeper keep;
   if (queue.make_room()) {
-    gave_up_ = false;
     if (is_opener && queue.is_half_full()) log.recorder.wake();
     return;
   }
-  if (gave_up_) return log.recorder.count(LossKind::kCallsDropped);
   const uint64_t begin_ticks = log.now();
-  gave_up_ = !log.recorder.await_drain([&] { return queue.make_room(); });
+  log.recorder.await_drain([&] { return queue.make_room(); });
   write(StallEntry{begin_ticks, log.now()});
 }
 
@@ -153,7 +159,7 @@ void TeamThread::begin_region(const Team::Start& start) {
   const uint64_t ticks = region.begin_ticks;
   start.team->opened_ticks.store(ticks, kRelaxed);
   publish();
-  write(RangeBeginEntry{ticks, ticks, start.site, format::SiteKind::kPushPop});
+  write(RegionBeginEntry{ticks, start.site});
 }
 
 void TeamThread::close_region() {
@@ -184,7 +190,8 @@ void TeamThread::close_hidden_region() {
   publish();
 }
 
-void TeamThread::begin_shared_work(const Team::Start& start, uint32_t index, uint32_t threads) {
+[[gnu::noinline]] void TeamThread::begin_shared_work(const Team::Start& start, uint32_t index,
+                                                     uint32_t threads) {
   Team& team = *start.team;
   const bool is_worker = index != 0 && regions_open_ == 0;
   if (index == 0) team.threads = threads;
@@ -208,7 +215,7 @@ void TeamThread::begin_shared_work(const Team::Start& start, uint32_t index, uin
   publish();
 }
 
-void TeamThread::end_shared_work() {
+[[gnu::noinline]] void TeamThread::end_shared_work() {
   Open& work = *top_;
   const uint64_t end_ticks = log.now();
   const uint64_t busy = busy_ticks(work, end_ticks);
@@ -232,6 +239,9 @@ void TeamThread::end_shared_work() {
 }
 
 void TeamThread::end_wait() {
+  if (is_in(Step::kTask) && top_[-1].step > Step::kClosing) [[unlikely]] {
+    end_task();  // The runtime has not told us of its end.
+  }
   if (!is_in(Step::kBarrier) && !is_in(Step::kOtherWait)) return;
   const uint64_t end_ticks = log.now();
   const Open& wait = *top_--;
@@ -245,17 +255,19 @@ void TeamThread::end_wait() {
                      team.threads});
 }
 
-[[gnu::flatten]] void TeamThread::begin_task(Origin origin, const void* suspended) {
+[[gnu::flatten]] void TeamThread::begin_task(Origin origin, const void* task,
+                                             const void* suspended) {
   // A task holds its region open. But it may be one of a later team, which we have not seen.
   if (is_in(Step::kClosing) && regions_open_ == 0) {
     const uint64_t opened_ticks = top_->start->team->opened_ticks.load(kRelaxed);
     if (opened_ticks == 0 || opened_ticks > top_->begin_ticks) top_ = open_.data();
   }
   const bool is_late_worker = is_in(Step::kClosing) && top_ == &open_[1];
-  Open& task = push(Step::kTask, site("omp task", origin));
-  task.body = origin.is_body ? origin.code : nullptr;
-  task.suspended = suspended;
-  if (is_late_worker) task.stem = task.start->team;
+  Open& open = push(Step::kTask, site("omp task", origin));
+  open.body = origin.is_body ? origin.code : nullptr;
+  open.task = task;
+  open.suspended = suspended;
+  if (is_late_worker) open.stem = open.start->team;
   publish();
 }
 

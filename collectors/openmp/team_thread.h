@@ -57,9 +57,10 @@ class TeamThread : public ThreadState {
   void begin_wait(Origin origin, Wait kind);
   void end_wait();
 
-  // `suspended` is whatever identifies the task that it interrupts.
-  void begin_task(Origin origin, const void* suspended);
+  // `task` is whatever identifies it, and `suspended` the same for the task that it interrupts.
+  void begin_task(Origin origin, const void* task, const void* suspended);
   void end_task();
+  bool runs(const void* task) const { return is_in(Step::kTask) && top_->task == task; }
   bool would_resume(const void* task) const {
     return is_in(Step::kTask) && top_->suspended == task;
   }
@@ -125,11 +126,11 @@ class TeamThread : public ThreadState {
     uint32_t site = 0;
     uint64_t begin_ticks = 0;  // Of kClosing, the end of the work.
     uint64_t waited_before = 0;
-    uint64_t task_ticks = 0;          // Of the tasks directly inside a wait.
-    uint64_t barriers = 0;            // That the work has reached.
-    ArrivalQueue* queue = nullptr;    // Of work.
-    Arrival* arrival = nullptr;       // Of kBarrier and kClosing.
-    const void* suspended = nullptr;  // Of a task.
+    uint64_t task_ticks = 0;        // Of the tasks directly inside a wait.
+    uint64_t barriers = 0;          // That the work has reached.
+    ArrivalQueue* queue = nullptr;  // Of work.
+    Arrival* arrival = nullptr;     // Of kBarrier and kClosing.
+    const void *task = nullptr, *suspended = nullptr;
   };
 
   static TeamThread* adopt();
@@ -148,6 +149,7 @@ class TeamThread : public ThreadState {
   uint64_t busy_ticks(const Open& step, uint64_t end_ticks) const;
 
   Arrival& arrive(const Open& work, uint64_t barrier, uint64_t ticks, uint64_t busy);
+  Arrival& lose_arrival(const ArrivalQueue* queue);
   void wait_for_room(ArrivalQueue& queue, bool is_opener);
   void write(const auto& entry);
   void record_lock_wait(const char* name, Origin origin, uint64_t begin_ticks, uint64_t end_ticks);
@@ -162,7 +164,6 @@ class TeamThread : public ThreadState {
   std::atomic<Step> step_ = Step::kOutside;
   std::atomic<const Team*> stem_ = nullptr;
   Arrival lost_arrival_{};  // For those that have no place in a queue.
-  bool gave_up_ = false;    // On the recording thread, which did not make room.
   ConstructSites sites_;
 };
 

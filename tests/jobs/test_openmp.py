@@ -206,6 +206,15 @@ def test_tasks_that_share_a_local_variable_lose_no_update(program):
     assert record(program, "tiny_tasks", OMP_WAIT_POLICY="active") == 500_000
 
 
+@needs_libomp
+def test_an_untied_task_ends_on_the_thread_that_ran_its_last_piece(built):
+    record(built("clang"), "untied_tasks", KMP_USE_YIELD=0)
+    rows = table("openmp")
+    calls = [row(rows, name=f"omp {name}")["calls"] for name in ("taskwait", "task")]
+    assert calls == [30_000, 2 * 30_000]
+    assert row(rows, name="omp parallel")["imbalance_ns"] is not None
+
+
 @pytest.mark.parametrize("runtime", [*RUNTIMES, pytest.param("gcc on libomp", marks=needs_libomp)])
 def test_every_form_of_region_counts_once_and_keeps_its_results(built, runtime):
     if runtime == "gcc on libomp":

@@ -1,5 +1,4 @@
-// What OpenMP's threads put in their rings. A parallel region begins with a RangeBeginEntry whose
-// id is its first tick.
+// What OpenMP's threads put in their rings.
 #pragma once
 
 #include <span>
@@ -34,9 +33,15 @@ struct BarrierEntry {
   uint32_t site, threads;
 };
 
+struct RegionBeginEntry {
+  static constexpr format::RecordType kType{1257, "region_begin"};
+  uint64_t ticks;
+  uint32_t site;
+};
+
 // The end of a parallel region.
 struct RegionEntry {
-  static constexpr format::RecordType kType{1257, "region"};
+  static constexpr format::RecordType kType{1258, "region"};
   uint64_t begin_ticks, end_ticks;
   TeamQueues* team;
   uint32_t site, threads;
@@ -45,10 +50,14 @@ struct RegionEntry {
 
 // In place of that, for a team of one thread.
 struct SoloRegionEntry {
-  static constexpr format::RecordType kType{1258, "solo_region"};
+  static constexpr format::RecordType kType{1259, "solo_region"};
   uint64_t begin_ticks, end_ticks, waited_ticks;
   uint32_t site;
   bool is_nested;
 };
+
+constexpr bool is_team_entry(uint32_t kind) {
+  return kind >= ConstructEntry::kType.kind && kind <= SoloRegionEntry::kType.kind;
+}
 
 }  // namespace hpcprof

@@ -4,27 +4,9 @@
 
 namespace hpcprof {
 
-void RangeTrack::end_region(const auto& entry) {
-  if (!pushed_.empty() && pushed_.back().id == entry.begin_ticks) [[likely]] {
-    pushed_.pop_back();
-  } else {
-    forget_pushed(entry.begin_ticks);
-  }
-  teams_.take(entry);
-}
-
 void RangeTrack::take(uint32_t kind, const void* payload, size_t bytes) {
   if (kind == RangeBeginEntry::kType.kind) {
-    const auto& entry = *static_cast<const RangeBeginEntry*>(payload);
-    entry.kind == format::SiteKind::kPushPop ? pushed_.push_back(entry) : start(entry);
-  } else if (kind == ConstructEntry::kType.kind) {
-    teams_.take(*static_cast<const ConstructEntry*>(payload));
-  } else if (kind == SoloRegionEntry::kType.kind) {
-    end_region(*static_cast<const SoloRegionEntry*>(payload));
-  } else if (kind == RegionEntry::kType.kind) {
-    end_region(*static_cast<const RegionEntry*>(payload));
-  } else if (kind == BarrierEntry::kType.kind) {
-    teams_.take(*static_cast<const BarrierEntry*>(payload));
+    begin(*static_cast<const RangeBeginEntry*>(payload));
   } else if (kind == RangeEndEntry::kType.kind) {
     end(*static_cast<const RangeEndEntry*>(payload));
   } else if (kind == LaunchEntry::kType.kind) {
@@ -35,7 +17,8 @@ void RangeTrack::take(uint32_t kind, const void* payload, size_t bytes) {
   }
 }
 
-[[gnu::noinline]] void RangeTrack::start(const RangeBeginEntry& entry) {
+void RangeTrack::begin(const RangeBeginEntry& entry) {
+  if (entry.kind == format::SiteKind::kPushPop) return pushed_.ranges.push_back(entry);
   const format::OpenRange range{thread_, entry.site, context_.clock.to_ns(entry.ticks)};
   const auto [known, is_new] = context_.started_ranges.emplace(entry.id, range);
   if (!is_new) context_.started_ranges.erase(known);
@@ -46,7 +29,7 @@ void RangeTrack::end(const RangeEndEntry& entry) {
   format::Range range{begin_ns, std::max(begin_ns, context_.clock.to_ns(entry.end_ticks)),
                       entry.site};
   if (entry.kind == format::SiteKind::kPushPop) {
-    forget_pushed(entry.id);
+    pushed_.forget(entry.id);
   } else if (entry.kind == format::SiteKind::kStartEnd) {
     const auto [known, is_new] = context_.started_ranges.emplace(entry.id, format::OpenRange{});
     if (!is_new) context_.started_ranges.erase(known);
@@ -56,12 +39,6 @@ void RangeTrack::end(const RangeEndEntry& entry) {
     return chunk_.records.add(range);
   }
   chunk_.add_span(context_, range);
-}
-
-void RangeTrack::forget_pushed(uint64_t id) {
-  const auto open = std::find_if(pushed_.rbegin(), pushed_.rend(),
-                                 [&](const auto& pushed) { return pushed.id == id; });
-  if (open != pushed_.rend()) pushed_.erase(std::next(open).base());
 }
 
 void RangeTrack::launch(const LaunchEntry& entry, std::span<const uint64_t> words) {
@@ -80,7 +57,7 @@ void RangeTrack::launch(const LaunchEntry& entry, std::span<const uint64_t> word
 }
 
 void RangeTrack::add_open(format::Encoder& status, uint64_t now_ns) const {
-  for (const RangeBeginEntry& range : pushed_) {
+  for (const RangeBeginEntry& range : pushed_.ranges) {
     add_open_range(status, context_.window,
                    {thread_, range.site, context_.clock.to_ns(range.ticks)}, now_ns);
   }

@@ -2,41 +2,46 @@
 // around its other calls.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "common/format/status_records.h"
 #include "writer/buffers/entries.h"
 #include "writer/tracks/event_chunk.h"
-#include "writer/tracks/team_track.h"
 
 namespace hpcprof {
 
+// A thread's open push/pop ranges and parallel regions, from the outermost.
+struct PushedRanges {
+  std::vector<RangeBeginEntry> ranges;
+
+  void forget(uint64_t id) {
+    const auto open = std::find_if(ranges.rbegin(), ranges.rend(),
+                                   [&](const auto& range) { return range.id == id; });
+    if (open != ranges.rend()) ranges.erase(std::next(open).base());
+  }
+};
+
 class RangeTrack {
  public:
-  RangeTrack(uint32_t thread, TrackContext& context, EventChunk& chunk)
-      : thread_(thread), context_(context), chunk_(chunk) {}
+  RangeTrack(uint32_t thread, TrackContext& context, EventChunk& chunk, PushedRanges& pushed)
+      : thread_(thread), context_(context), chunk_(chunk), pushed_(pushed) {}
 
-  // Takes one of the entries from RangeBeginEntry to GpuCallEntry, or one of OpenMP's.
+  // Takes one of the entries from RangeBeginEntry to GpuCallEntry.
   void take(uint32_t kind, const void* payload, size_t bytes);
 
   // Adds the push/pop ranges and the CUDA call that are open.
   void add_open(format::Encoder& status, uint64_t now_ns) const;
 
-  // Must be called before the chunk is sealed.
-  void add_totals() { teams_.add_totals(); }
-
  private:
-  void start(const RangeBeginEntry& entry);
+  void begin(const RangeBeginEntry& entry);
   void end(const RangeEndEntry& entry);
-  void end_region(const auto& entry);
-  void forget_pushed(uint64_t id);
   void launch(const LaunchEntry& entry, std::span<const uint64_t> words);
 
   const uint32_t thread_;
   TrackContext& context_;
   EventChunk& chunk_;
-  std::vector<RangeBeginEntry> pushed_;
-  TeamTrack teams_{context_, chunk_};
+  PushedRanges& pushed_;
   GpuCallEntry gpu_call_{};
   uint32_t last_kernel_ = 0;
 };

@@ -8,30 +8,34 @@
 #include <map>
 
 #include "common/format/team_records.h"
+#include "writer/buffers/ring.h"
 #include "writer/buffers/team_entries.h"
-#include "writer/tracks/event_chunk.h"
+#include "writer/tracks/range_track.h"
 
 namespace hpcprof {
 
 class TeamTrack {
  public:
-  TeamTrack(TrackContext& context, EventChunk& chunk) : context_(context), chunk_(chunk) {}
+  TeamTrack(TrackContext& context, EventChunk& chunk, PushedRanges& pushed)
+      : context_(context), chunk_(chunk), pushed_(pushed) {}
 
-  void take(const ConstructEntry& entry);
-  void take(const BarrierEntry& entry);
-  void take(const RegionEntry& entry);
-  void take(const SoloRegionEntry& entry);
+  // Takes the first entry, which is one of OpenMP's. With `takes_run` it may take those that
+  // follow.
+  void take(RingEntries& entries, bool takes_run);
 
   // Must be called before the chunk is sealed.
   void add_totals();
 
  private:
-  std::pair<uint64_t, uint64_t> span_of(const auto& entry) const;
-  uint64_t length_ns(const auto& entry, uint64_t ticks) const;
+  class Listing;
+  class Choosing;
+
+  void list_run(RingEntries& entries);
   void fold(const format::Range& region, const format::RegionTeam& team);
 
   TrackContext& context_;
   EventChunk& chunk_;
+  PushedRanges& pushed_;
   std::map<std::pair<uint32_t, uint32_t>, format::TeamTotal> totals_;  // By site and level.
 };
 

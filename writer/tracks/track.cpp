@@ -28,14 +28,16 @@ void Track::drain(size_t chunk_bytes, const std::function<size_t()>& on_full) {
       return entries.pop();
     }
     if (chunk_.records.size() >= chunk_bytes) chunk_bytes = on_full();
+    // Near the size limit, a chunk must not grow by a whole run.
+    const bool takes_runs = chunk_bytes >= 8 * RingEntries::kRunBytes;
+    if (is_team_entry(kind)) return teams_.take(entries, takes_runs);
     if (kind != CallEntry::kType.kind) {
       take_other(kind, entries.payload(), entries.payload_bytes());
       return entries.pop();
     }
     take_call(entries.as<CallEntry>(), [](bool /*is_listed*/) {});
     entries.pop();
-    // Near the size limit, a chunk must not grow by a whole run.
-    if (chunk_bytes >= 8 * RingEntries::kRunBytes && lists_next_calls()) list_calls(entries);
+    if (takes_runs && lists_next_calls()) list_calls(entries);
   });
   // The rest of their time counts as idle, if their spin goes on.
   if (!untimed_polls_.empty())
@@ -278,7 +280,7 @@ void Track::seal(format::ChunkPacker& packer, uint32_t& sequence, std::string& o
   for (const auto& [peer, traffic] : traffic_) chunk_.records.add(traffic);
   counts_.add_totals();
   os_calls_.add_totals();
-  ranges_.add_totals();
+  teams_.add_totals();
   for (const auto& [frame, total] : samples_) chunk_.records.add(total);
   traffic_.clear();
   samples_.clear();

@@ -14,6 +14,7 @@
 #include "writer/tracks/off_cpu_track.h"
 #include "writer/tracks/os_call_track.h"
 #include "writer/tracks/range_track.h"
+#include "writer/tracks/team_track.h"
 #include "writer/tracks/untimed_polls.h"
 
 namespace hpcprof {
@@ -21,7 +22,7 @@ namespace hpcprof {
 class Track {
  public:
   Track(ThreadLog& log, TrackContext& context)
-      : log_(log), context_(context), ranges_(log.number, context, chunk_) {}
+      : log_(log), context_(context), ranges_(log.number, context, chunk_, pushed_) {}
 
   // Empties the thread's rings. Calls `on_full` whenever `chunk_bytes` are ready, which returns the
   // next size.
@@ -68,7 +69,9 @@ class Track {
   TrackContext& context_;
 
   EventChunk chunk_;
+  PushedRanges pushed_;
   RangeTrack ranges_;
+  TeamTrack teams_{context_, chunk_, pushed_};
   CountTrack counts_{context_, chunk_};
   OsCallTrack os_calls_{context_, chunk_};
   OffCpuTrack off_cpu_{context_, chunk_};

@@ -100,6 +100,17 @@ static void tiny_tasks(const char* unused) {
   printf("%ld\n", count_in_tasks(500000));
 }
 
+// Each task has two pieces, and now and then the second ends before the first has returned.
+static void untied_tasks(const char* unused) {
+#pragma omp parallel num_threads(2)
+#pragma omp single
+  for (int i = 0; i < 30000; ++i) {
+#pragma omp task untied
+    KEEP_FRAME();
+#pragma omp taskwait
+  }
+}
+
 static int fibonacci(int n) {
   int first = 0, second = 0;
   if (n < 2) return n;
@@ -275,4 +286,4 @@ static void keeps_dlerror(const char* unused) {
 RUN_ONE_OF(SCENARIO(keeps_dlerror), SCENARIO(uneven), SCENARIO(even), SCENARIO(turns),
            SCENARIO(tasks), SCENARIO(forms), SCENARIO(nested), SCENARIO(league), SCENARIO(locks),
            SCENARIO(forks), SCENARIO(never_ends), SCENARIO(tiny_tasks), SCENARIO(many_teams),
-           SCENARIO(cancelled), SCENARIO(solo_steps))
+           SCENARIO(cancelled), SCENARIO(solo_steps), SCENARIO(untied_tasks))
