@@ -19,8 +19,8 @@ HANGS = PROGRAMS / "hangs.openmpi"
 
 @contextmanager
 def running(*command):
-    """The job is killed on leaving."""
-    with start(RUN, *command) as launcher:
+    """The job is killed on leaving, so its launcher need give no rank time to end."""
+    with start("env", "OMPI_MCA_odls_base_sigkill_timeout=0", RUN, *command) as launcher:
         try:
             yield launcher
         finally:

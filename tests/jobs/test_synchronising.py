@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from jobs import PROGRAMS, REPORT, RUN, SOURCE, mpirun, row, run, table, trace
+from jobs import MPIS, PROGRAMS, REPORT, RUN, SOURCE, mpirun, row, run, table, trace
 
 LINES = (SOURCE / "tests/jobs/programs/synchronising.c").read_text().splitlines()
 
@@ -29,14 +29,18 @@ def marked_calls(events, rank, mark):
             and is_marked(e["args"]["location"], mark)]
 
 
-@pytest.mark.parametrize("name, kind", [
-    ("neighbours", "collective"), ("persistent", "collective"), ("from_group", "collective"),
-    ("fence", "collective"), ("file", "collective"), ("late_post", "one_sided"),
-    ("late_complete", "one_sided"), ("held_lock", "one_sided"), ("sparse", "collective"),
-    ("two_probes", "late_sender"), ("bridge", "collective"), ("exchange", "late_sender")])
+KINDS = {"neighbours": "collective", "persistent": "collective", "from_group": "collective",
+         "fence": "collective", "file": "collective", "late_post": "one_sided",
+         "late_complete": "one_sided", "held_lock": "one_sided", "sparse": "collective",
+         "two_probes": "late_sender", "bridge": "collective", "exchange": "late_sender"}
+# Open MPI 4 lacks the first two, and holds every rank in the third.
+ONLY_MPICH = ("persistent", "exchange", "sparse")
+
+
+@pytest.mark.parametrize("name, kind, mpi", [
+    (name, kind, mpi) for name, kind in KINDS.items() for mpi in MPIS
+    if mpi == "mpich" or name not in ONLY_MPICH])
 def test_a_wait_lasts_until_the_late_rank_comes(name, kind, mpi):
-    # Open MPI 4 lacks the first two, and holds every rank in the third.
-    mpi = "mpich" if name in ("persistent", "exchange", "sparse") else mpi
     record(name, mpi)
     events = trace()
     ((came, _),) = marked_calls(events, 2, "LATE(")
