@@ -7,8 +7,7 @@ import time
 from pathlib import Path
 
 from measuring import (EZTRACE, ONE_CORE, OURS, PROGRAMS, REPORT, SOURCE, Command, best, figures,
-                       mpirun, run, seconds, side_by_side, total, write_hpcc_input, write_melt,
-                       write_water)
+                       mpirun, run, seconds, total, write_hpcc_input, write_melt, write_water)
 
 CALLS = 3_000_000
 PAIRS = 11
@@ -28,21 +27,6 @@ def calls() -> None:
             print(f"{language:9} {kind:9} {alone:3.0f} ns {peer - alone:10.0f} ns "
                   f"{ours - alone:10.0f} ns {(ours - alone) / (peer - alone):6.2f} "
                   f"{total('health', 'file_bytes') / CALLS:13.2f}", flush=True)
-
-
-def ticks() -> None:
-    """The share of its core that a spinning thread loses. Our threads share that core."""
-    tools: dict[str, Command] = {
-        "alone": [], "-F 0": [*OURS, "-F", 0], "the default": OURS,
-        "--sampler perf": [*OURS, "--sampler", "perf"]}
-    rounds = [[figures("percent", run(*ONE_CORE, *tool, PROGRAMS / "stolen"))[0]
-               for tool in tools.values()] for _ in range(PAIRS)]
-    print("recording       stolen: median  least   above alone: median  least")
-    for name, stolen in zip(tools, zip(*rounds)):
-        alone = [one[0] for one in rounds]
-        print(f"{name:15} {statistics.median(stolen):13.2f}% {min(stolen):5.2f}% "
-              f"{statistics.median(a - b for a, b in zip(stolen, alone)):20.2f}% "
-              f"{min(stolen) - min(alone):5.2f}%")
 
 
 def walks() -> None:
@@ -98,18 +82,6 @@ def processes() -> None:
     alone, ours = best(lambda tool: figures("ms_per_fork", run(*tool, *job))[0], [],
                        [*OURS, "-F", 1000])
     print(f"fork and wait in a 2 GiB process: {alone:.1f} ms alone, {ours:.1f} ms at 1,000 Hz")
-
-
-def python() -> None:
-    """Fast ticks lift the cost of one out of the noise, which a second plain run shows."""
-    job: Command = ["/usr/bin/python3", SOURCE / "python_cost.py"]
-    print("Python frames   noise  199 Hz adds  1,990 Hz adds")
-    for depth in (0, 50):
-        noise, ours, fast = side_by_side([*job, "loop", depth], [], OURS, [*OURS, "-F", 1990])
-        print(f"{depth + 3:13} {noise:7.1%} {ours:12.1%} {fast:14.1%}", flush=True)
-    alone, ours = best(
-        lambda tool: figures("ns_per_call", run(*mpirun(1), *tool, *job, "calls"))[0], [], OURS)
-    print(f"mpi4py's Barrier: {alone:.0f} ns alone, and hpcprof adds {ours - alone:.0f} ns")
 
 
 def osrt() -> None:

@@ -112,7 +112,7 @@ void Drain::sleep(uint32_t wakeups, uint64_t pause_ns) {
     futex_wait(recorder_.wakeups_, wakeups, wake_ns - now);
     observer_.note_waking(wake_ns);
     observer_.look_if_due();
-    recorder_.crowding_.store(static_cast<float>(observer_.crowding()), std::memory_order_relaxed);
+    recorder_.slowdown_.store(static_cast<float>(observer_.slowdown()), std::memory_order_relaxed);
     if (recorder_.wakeups_ != wakeups || now_ns() >= end_ns) return;
   }
 }

@@ -26,10 +26,12 @@ class LookBudget {
   // The shortest mean time from one round to the next.
   uint64_t period_ns() const;
 
-  // The process has had one part in this many of a core lately. At least 1.
-  double crowding() const;
+  // How many times as long the process has taken lately, by waiting for cores. At least 1.
+  double slowdown() const;
 
  private:
+  double time_per_look_time() const;
+
   uint64_t charged_ns_ = 0;                          // The time of the last charge.
   double wall_ns_ = 0, cpu_ns_ = 0, queued_ns_ = 0;  // These decay.
   double debt_ns_ = 0, mean_cost_ns_ = 0;

@@ -51,7 +51,7 @@ class Observer {
   // Just before the window opens or closes.
   void look_at_all();
 
-  double crowding() const { return budget_.crowding(); }
+  double slowdown() const { return budget_.slowdown(); }
 
  private:
   struct Subject {

@@ -151,8 +151,8 @@ class Recorder {
   bool is_window_open() const { return window_open_.load(std::memory_order_relaxed); }
   void wake();
 
-  // Above 1 while the process waits for cores: it has had one part in this many of one lately.
-  double crowding() const { return crowding_.load(std::memory_order_relaxed); }
+  // How many times as long the process has taken lately, by waiting for cores. At least 1.
+  double slowdown() const { return slowdown_.load(std::memory_order_relaxed); }
 
   // Wakes the recording thread until `done` holds. False if patience runs out first.
   template <class Condition>
@@ -211,7 +211,7 @@ class Recorder {
   std::atomic<bool> capture_requested_ = false, window_open_ = false, stopping_ = false;
   std::atomic<uint32_t> thread_count_ = 0;
   std::atomic<bool> expects_threads_ = false;  // The recording thread will soon look for new ones.
-  std::atomic<float> crowding_ = 1;
+  std::atomic<float> slowdown_ = 1;
   std::atomic<uint32_t> held_module_ = 0, awaited_module_ = 0;  // The last ids.
   std::array<std::atomic<uint64_t>, std::size(kLosses)> losses_{};
 

@@ -11,6 +11,9 @@ namespace {
 // ranks share cores, that is the time that the rank has a core.
 constexpr uint64_t kAllowanceNs = 2 * kMillisecond, kTimePerWalkTime = 1600;
 
+// Dozens of ranks on one core share a few allowances.
+constexpr double kSlowdownWithAllowance = 6;
+
 // A longer walk was preempted, or paid for first touching an unwind table.
 constexpr uint64_t kDearestWalkNs = 50 * kMicrosecond;
 
@@ -51,13 +54,14 @@ void PathSampler::walk(ThreadLog& log, const CallEntry& call, arch::CallFrame fr
 
   const uint64_t ns = now_ns(), ticks = log.now();
   const double rate = rate_.at(ticks, ns);
-  const double crowding = log.recorder.crowding();
+  const double slowdown = log.recorder.slowdown();
   const auto passed_ns = static_cast<double>(ns - std::exchange(last_walk_ns_, ns));
-  debt_ns_ -= std::min(debt_ns_, static_cast<uint64_t>(passed_ns / crowding) / kTimePerWalkTime);
+  debt_ns_ -= std::min(debt_ns_, static_cast<uint64_t>(passed_ns / slowdown) / kTimePerWalkTime);
   debt_ns_ += static_cast<uint64_t>(
       std::min<double>(static_cast<double>(ticks - call.end_ticks) / rate, kDearestWalkNs));
-  const auto over_ns = static_cast<double>(debt_ns_ - std::min(debt_ns_, kAllowanceNs));
-  threshold_ticks_ = static_cast<uint32_t>(std::min<double>(over_ns * crowding * rate, UINT32_MAX));
+  const double allowance_ns = kAllowanceNs / std::max(1.0, slowdown / kSlowdownWithAllowance);
+  const double over_ns = std::max(0.0, static_cast<double>(debt_ns_) - allowance_ns);
+  threshold_ticks_ = static_cast<uint32_t>(std::min<double>(over_ns * slowdown * rate, UINT32_MAX));
   until_draw_ = threshold_ticks_ - -until_draw_ % (int64_t{threshold_ticks_} + 1);
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "common/base/arch/system_call.h"
 #include "common/base/hash.h"
@@ -44,11 +45,11 @@ Items characters_of(const Layout& layout, Memory& memory, uint64_t text) {
 }
 
 uint64_t hash_items(uint64_t hash, Memory& memory, Items items) {
-  hash = hash_combine(hash, items.count);
+  constexpr uint64_t kOdd = 0xd6e8feb86659fd93;
   for (uint64_t at = 0; at < items.count * items.width; at += sizeof at) {
-    hash = hash_combine(hash, read_field(memory, (items.address + at) & -sizeof at));
+    hash = std::rotl(hash * kOdd, 29) ^ read_field(memory, (items.address + at) & -sizeof at);
   }
-  return hash;
+  return hash_combine(hash, items.count);
 }
 
 class Utf8 {

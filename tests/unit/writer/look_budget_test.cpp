@@ -59,13 +59,13 @@ TEST(LookBudget, AShortRunGetsItsAllowance) {
   EXPECT_NEAR(percent_spent(budget, now_ns, 2, {50, 0}), 0.5 + 0.25, 0.05);  // 5 ms in 2 s.
 }
 
-TEST(LookBudget, CrowdingIsForgotten) {
+TEST(LookBudget, TheSlowdownIsThatOfRecentWaitsForCores) {
   LookBudget budget;
   uint64_t now_ns = kSecond;
   percent_spent(budget, now_ns, 10, {10, 90});
-  EXPECT_NEAR(budget.crowding(), 10, 0.1);
-  percent_spent(budget, now_ns, 10, {0, 0});
-  EXPECT_LT(budget.crowding(), 1.1);
+  EXPECT_NEAR(budget.slowdown(), 10, 0.1);
+  percent_spent(budget, now_ns, 10, {1, 1});
+  EXPECT_NEAR(budget.slowdown(), 1, 0.02);
 }
 
 }  // namespace
