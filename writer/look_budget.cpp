@@ -30,15 +30,15 @@ void LookBudget::charge_round(uint64_t now_ns, uint64_t cost_ns) {
 // The debt settles at the allowance. The mean cost sets the pace, because if a dear look put off
 // the next, its stack would get too much time.
 uint64_t LookBudget::period_ns() const {
-  return static_cast<uint64_t>(mean_cost_ns_ * time_per_look_time() * debt_ns_ /
-                               kAllowanceNs);
+  return static_cast<uint64_t>(mean_cost_ns_ * time_per_look_time() * debt_ns_ / kAllowanceNs);
 }
 
 // Waking takes a moment even on a free core, which must not count for a process that hardly runs.
 double LookBudget::time_per_look_time() const {
   if (wall_ns_ == 0) return kTimePerLookTime;
   const double contention = 2 * queued_ns_ / (cpu_ns_ + wall_ns_ / 50);
-  return kTimePerLookTime / std::clamp(std::max(cpu_ns_ / wall_ns_, 1 - contention), kLeastShare, 1.0);
+  return kTimePerLookTime /
+         std::clamp(std::max(cpu_ns_ / wall_ns_, 1 - contention), kLeastShare, 1.0);
 }
 
 double LookBudget::slowdown() const {

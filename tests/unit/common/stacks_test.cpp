@@ -162,6 +162,30 @@ TEST(LoadedObjects, AreFoundAsTheLoaderFindsThem) {
   EXPECT_FALSE(search_loaded_objects(reinterpret_cast<uint64_t>(&word)));
 }
 
+TEST(PythonLines, AHeadThatCannotBeReadIsZerosAndSparesItsNeighbours) {
+  constexpr size_t kPage = 64 << 10;
+  auto* const pages = static_cast<char*>(
+      mmap(nullptr, 2 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_NE(pages, MAP_FAILED);
+  std::fill_n(pages, kPage, 'a');
+  std::fill_n(pages + 1024, 1024, 'b');
+  mprotect(pages + kPage, kPage, PROT_NONE);
+  const auto low = reinterpret_cast<uint64_t>(pages);
+  if (uint64_t word = 0; !Memory({}, 0).read(low, word))
+    GTEST_SKIP() << "process_vm_readv is refused";
+  // The third starts in the readable page and ends in the other.
+  const python::Position positions[] = {{low + kPage}, {low}, {low + kPage - 16}, {low + 1024}};
+  const python::Layout& layout = python::kLayouts[0];
+  python::CodeHeads heads(layout);
+  heads.fetch(positions);
+  size_t at = 0;
+  for (const char expected : {'\0', 'a', '\0', 'b'}) {
+    EXPECT_EQ(std::string(static_cast<const char*>(heads[at++]), layout.code_size),
+              std::string(layout.code_size, expected));
+  }
+  munmap(pages, 2 * kPage);
+}
+
 // The thread woke and freed the code object just after its head had been copied.
 TEST(PythonLines, FreedPartsOfAnotherThreadsCodeDoNotFault) {
   void* const gone = mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -170,7 +194,7 @@ TEST(PythonLines, FreedPartsOfAnotherThreadsCodeDoNotFault) {
     python::Interpreter interpreter{};
     interpreter.layout = layout;
     interpreter.code_type = 0x7000;
-    python::CodeHead head{};
+    std::array<uint64_t, python::CodeHeads::kLongest / 8> head{};
     head[python::kReferences / 8] = head[python::kObjectSize / 8] = 1;
     head[python::kObjectType / 8] = interpreter.code_type;
     for (const uint16_t part : {layout.code_name, layout.code_file, layout.code_line_table})
