@@ -13,18 +13,25 @@ class PollPauses {
  public:
   explicit PollPauses(const ThreadLog& log) : rate_(log) {}
 
+  // Whether the thread was hardly on a CPU.
+  struct Pause {
+    bool was_absent_before = false;  // From the previous poll to this one.
+    bool was_absent = false;         // From the previous poll to the end of this one.
+  };
+
   // After each timed poll, with the end of the previous poll and its own times. A pause inside the
   // poll must not be left for the next gap.
-  bool was_absent(const ThreadLog& log, uint64_t previous, uint64_t begin, uint64_t end) {
-    return end - previous >= shortest_pause_ticks_ && end >= next_reading_ticks_ &&
-           read_clocks(log, begin - previous);
+  Pause look(const ThreadLog& log, uint64_t previous, uint64_t begin, uint64_t end) {
+    if (end - previous < shortest_pause_ticks_ || end < next_reading_ticks_) return {};
+    return read_clocks(log, begin - previous, end - previous);
   }
 
  private:
   static constexpr double kShortestPauseNs = 40e3;  // The kernel rounds a sleep up by 50 µs.
   static constexpr double kWakingNs = 30e3, kReadingPeriodNs = 500e3;
 
-  [[gnu::noinline]] bool read_clocks(const ThreadLog& log, uint64_t gap_ticks) {
+  [[gnu::noinline]] Pause read_clocks(const ThreadLog& log, uint64_t gap_ticks,
+                                      uint64_t turn_ticks) {
     const uint64_t cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID), ns = now_ns(), ticks = log.now();
     const auto absent_ns = static_cast<double>(
         static_cast<int64_t>(ns - cpu_ns - std::exchange(off_cpu_ns_, ns - cpu_ns)));
@@ -32,7 +39,7 @@ class PollPauses {
     const bool was_absent = absent_ns > std::max(gap_ns / 2, gap_ns - kWakingNs);
     shortest_pause_ticks_ = static_cast<uint64_t>(kShortestPauseNs * rate);
     next_reading_ticks_ = was_absent ? 0 : ticks + static_cast<uint64_t>(kReadingPeriodNs * rate);
-    return was_absent;
+    return {was_absent, absent_ns > static_cast<double>(turn_ticks) / rate / 2};
   }
 
   uint64_t shortest_pause_ticks_ = 0, next_reading_ticks_ = 0;

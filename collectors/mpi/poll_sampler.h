@@ -32,8 +32,13 @@ class PollSampler {
     if (log.wants_time.load(std::memory_order_relaxed)) [[unlikely]] {
       return false;
     }
+    if (site != untimed_.site) [[unlikely]] {
+      push_untimed();
+      untimed_.site = site;
+    }
     --spin_.left;
-    log.push(UntimedPollEntry{site});
+    ++untimed_.until;
+    log.untimed_polls.store(untimed_, std::memory_order_release);
     return true;
   }
 
@@ -42,17 +47,33 @@ class PollSampler {
                               bool is_empty, arch::CallFrame frame);
 
   // The thread makes another call.
-  [[gnu::always_inline]] void end_spin() { spin_ = {}; }
+  [[gnu::always_inline]] void end_spin() {
+    if (spin_.quick_turns == 0) [[likely]] {
+      return;
+    }
+    push_untimed();
+    spin_ = {};
+  }
 
  private:
+  // Fewer suffice while stretches go as planned.
+  static constexpr uint32_t kTurnsOfASpin = 32, kTurnsOfTheNextSpin = 8;
+
   // Lengths of time, in ticks.
   struct Limits {
     uint64_t turn = 0, stretch = 0, slack = 0, interrupt = 0, audit = 0, credit = 0, debt = 0;
     uint64_t tickless = 0;
   };
 
-  uint64_t end_stretch(CallEntry& poll, uint32_t skipped, bool was_hit);
-  void audit_turn(const CallEntry& poll, bool was_hit);
+  // From the end of the polls before one, timed or not, to its own end.
+  struct Turn {
+    uint64_t begin = 0;
+    uint64_t doubted = 0;  // A long part of it, whose place a stretch does not know.
+  };
+
+  [[gnu::noinline]] void push_untimed();
+  Turn end_stretch(CallEntry& poll, uint32_t skipped, bool was_hit);
+  Turn audit(const CallEntry& poll, bool was_hit);
   void note_long_turn(uint64_t ticks, bool is_inside_poll);
   void doubt(uint64_t ticks, uint64_t now);
   void plan(uint64_t now);
@@ -62,6 +83,7 @@ class PollSampler {
     uint16_t left = 0, planned = 0;  // Untimed polls of this stretch.
     uint32_t quick_turns = 0;
   } spin_;
+  UntimedPollsEntry untimed_;  // Its site is 0 if all have been pushed.
   ThreadLog& log_;
   PathSampler& paths_;
   PollPauses pauses_;
@@ -70,7 +92,7 @@ class PollSampler {
   uint64_t next_calibration_ = 0, last_end_ = 0, spin_begin_ = 0;
   uint64_t turn_ticks_ = 0;  // From one poll of the spin to the next.
   uint64_t audit_until_ = 0, doubt_until_ = 0;
-  uint32_t phase_ = 0;
+  uint32_t phase_ = 0, turns_of_a_spin_ = kTurnsOfASpin;
   bool works_between_polls_ = false;
 };
 

@@ -27,10 +27,11 @@ constexpr uint64_t kLongestPollTurn = 2 * kMicrosecond;
 constexpr uint64_t kLongestPollStretch = 10 * kMicrosecond;  // Of untimed polls, as planned.
 constexpr uint64_t kLongestInterrupt = 50 * kMicrosecond;
 
-// An empty poll that was not timed. It follows a timed one, or another of these.
-struct UntimedPollEntry {
-  static constexpr format::RecordType kType{1072, "untimed_poll"};
-  uint32_t site;
+// Empty polls from one site that were not timed. They follow a timed one, or more of these.
+struct alignas(8) UntimedPollsEntry {
+  static constexpr format::RecordType kType{1072, "untimed_polls"};
+  uint32_t site = 0;
+  uint32_t until = 0;  // The thread's number of untimed polls after them, which wraps.
 };
 
 // When the untimed polls before it ended. It is missing if a call that is no poll follows them.

@@ -111,6 +111,8 @@ class ThreadLog {
   // A tick or a drain has come since the last timed poll. The next one is timed, to place it.
   std::atomic<bool> wants_time = false;
   std::atomic<uint64_t> last_sample_ticks = 0;
+  // The latest untimed polls, which enter the ring only when something else comes.
+  std::atomic<UntimedPollsEntry> untimed_polls;
   OpenCallSlot open_call;
   OpenRanges ranges;
   std::unique_ptr<ThreadCounters> counters;  // Set before Recorder::attach returns, or never.

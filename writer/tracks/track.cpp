@@ -19,10 +19,10 @@ void Track::drain(size_t chunk_bytes, const std::function<size_t()>& on_full) {
   // that.
   if (const auto entered = log_.open_call.read()) entered_ = *entered;
   untimed_poll_ = log_.open_call.untimed_poll();
+  const UntimedPollsEntry latest_polls = log_.untimed_polls.load(std::memory_order_acquire);
   const uint64_t drain_ns = context_.clock.to_ns(log_.now());
   log_.calls.consume_runs([&](RingEntries& entries) {
     const uint32_t kind = entries.kind();
-    if (kind == UntimedPollEntry::kType.kind) return count_polls(entries);
     if (kind < CallEntry::kType.kind) {
       take_operation(kind, entries.payload());
       return entries.pop();
@@ -39,6 +39,7 @@ void Track::drain(size_t chunk_bytes, const std::function<size_t()>& on_full) {
     entries.pop();
     if (takes_runs && lists_next_calls()) list_calls(entries);
   });
+  count_polls(latest_polls);
   // The rest of their time counts as idle, if their spin goes on.
   if (!untimed_polls_.empty())
     end_spin(std::min(call_.end_ns + untimed_polls_.inside_ns(), drain_ns));
@@ -64,6 +65,8 @@ void Track::drain(size_t chunk_bytes, const std::function<size_t()>& on_full) {
 void Track::take_other(uint32_t kind, const void* payload, size_t bytes) {
   if (kind == StallEntry::kType.kind)
     return gaps_.add_stall(*static_cast<const StallEntry*>(payload));
+  if (kind == UntimedPollsEntry::kType.kind)
+    return count_polls(*static_cast<const UntimedPollsEntry*>(payload));
   if (kind == SpinEndEntry::kType.kind) {
     const uint64_t end_ns = context_.clock.to_ns(static_cast<const SpinEndEntry*>(payload)->ticks);
     if (end_ns > call_.end_ns) untimed_polls_.learn_turns(end_ns - call_.end_ns);
@@ -118,17 +121,12 @@ bool Track::lists_next_calls() const {
   call_ = {last->begin_ticks, begin_ns, end_ns, last->site, true, true};
 }
 
-void Track::count_polls(RingEntries& entries) {
-  const uint32_t site = entries.as<UntimedPollEntry>().site;
-  uint64_t calls = 0;
-  RingEntries rest = entries;
-  do {
-    ++calls;
-    rest.pop<UntimedPollEntry>();
-  } while (!rest.empty() && rest.kind() == UntimedPollEntry::kType.kind &&
-           rest.as<UntimedPollEntry>().site == site);
-  entries = rest;
-  untimed_polls_.add(site, calls);
+// A drain may have seen some of them, or later ones, before they were in the ring.
+void Track::count_polls(const UntimedPollsEntry& polls) {
+  const auto calls = static_cast<int32_t>(polls.until - untimed_until_);
+  if (calls <= 0) return;
+  untimed_polls_.add(polls.site, calls);
+  untimed_until_ = polls.until;
 }
 
 // The untimed polls fill the time from the latest call to `end_ns`.

@@ -48,7 +48,7 @@ class Track {
   uint64_t take_gap(const CallEntry& next, uint64_t end_ns);
   bool lists_next_calls() const;
   void list_calls(RingEntries& entries);
-  void count_polls(RingEntries& entries);
+  void count_polls(const UntimedPollsEntry& polls);
   void end_spin(uint64_t end_ns);
   void take_walk(const WalkedCallEntry& entry, std::span<const stacks::CodeAddress> frames,
                  bool is_listed);
@@ -77,6 +77,7 @@ class Track {
   OffCpuTrack off_cpu_{context_, chunk_};
   SiteTotals polls_;
   UntimedPolls untimed_polls_;
+  uint32_t untimed_until_ = 0;  // As in UntimedPollsEntry.
   CallGaps gaps_{context_};
   std::map<uint32_t, format::PathTotal> paths_;  // Of calls that are not listed.
   std::map<int32_t, format::Traffic> traffic_;
