@@ -79,6 +79,7 @@ constexpr Core kCore = {
         },
     .burst_guards = bursts::guards,
     .wrap_mpi = mpi::wrap,
+    .traces_libc = osrt::is_on,
     .wrap_libc = osrt::wrap,
     .allocator_hooks = allocations::hooks,
     .gomp = {openmp::current_body,
@@ -153,7 +154,8 @@ const Core* hpcprof_start(const HiddenFunctions& hidden, const char* shim_path) 
   const std::string lib(shim.substr(0, shim.rfind('/')));
   Host host{hidden, lib + "/hpcprof", threads::adopt, life::recorder, life::ending};
   host.hidden.pthread_create = own_threads::counting(hidden.pthread_create);
-  life::begin(std::move(host), options, run, record, lib + "/../bin/hpcprof-report");
+  life::begin(std::move(host), options, run, record, lib + "/../bin/hpcprof-report",
+              program_arguments);
   for (const Source source : taken) {
     const std::string name(kSourceNames[static_cast<size_t>(source)]);
     if (Recorder* recorder = life::recorder())

@@ -66,6 +66,7 @@ struct Core {
   const BurstGuards* (*burst_guards)();
 
   void* (*wrap_mpi)(const char* symbol, void* next, void* mpi_library);
+  bool (*traces_libc)();
   void (*wrap_libc)(osrt::Addresses& definitions);
   // Null unless the heap is traced.
   const AllocatorHooks* (*allocator_hooks)();

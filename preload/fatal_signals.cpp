@@ -11,6 +11,7 @@
 #include "collectors/cpu/sampler/tick_signal.h"
 #include "common/base/arch/cpu.h"
 #include "common/base/arch/system_call.h"
+#include "common/base/large_table.h"
 #include "common/stacks/code_reader.h"
 #include "common/stacks/memory.h"
 #include "common/stacks/python/frames.h"
@@ -43,7 +44,8 @@ struct Workspace {
   std::array<stacks::CodeAddress, stacks::python::kDeepestMix> frames;
   std::array<uint64_t, stacks::python::kDeepestMix> stack_pointers;
   alignas(16) std::array<char, 96 << 10> stack;
-} workspace;
+};
+HPCPROF_LARGE_TABLE Workspace workspace;
 std::atomic<bool> workspace_is_held;
 
 bool is_fault(int number) {

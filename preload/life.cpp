@@ -8,10 +8,12 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "collectors/cpu/sampler/signal_mask.h"
 #include "common/base/hash.h"
 #include "common/base/log.h"
+#include "common/base/secrets.h"
 #include "common/base/text.h"
 #include "common/format/launch_records.h"
 #include "common/options/output_path.h"
@@ -24,6 +26,8 @@
 #include "writer/lineage.h"
 #include "writer/output/descriptors.h"
 #include "writer/output/file_sink.h"
+
+extern "C" [[gnu::weak]] const char* Py_GetVersion();
 
 namespace hpcprof::life {
 namespace {
@@ -44,6 +48,7 @@ struct State {
   Options options;
   std::string directory;
   format::Process identity;
+  std::string arguments;  // As they were at the start, each with a null byte.
   std::optional<int> launched_rank;
   std::optional<format::Launch> launch;
   std::string original_stderr;
@@ -57,6 +62,16 @@ struct State {
 // Never destroyed: we go on after every destructor has run.
 State* state;
 
+std::string joined(std::span<char* const> arguments) {
+  constexpr size_t kMaxBytes = 64 << 10;
+  std::string text;
+  for (const char* word : arguments) {
+    if (word == nullptr || text.size() >= kMaxBytes) break;
+    text.append(word, strnlen(word, kMaxBytes - text.size())) += '\0';
+  }
+  return text;
+}
+
 format::Launch launch_record(const Task& task) {
   format::Launch launch{task.job.empty() ? "" : hex(hash_bytes(task.job)), task.is_spawned};
   if (task.is_torch_worker) {
@@ -64,6 +79,12 @@ format::Launch launch_record(const Task& task) {
     launch.size = task.size.value_or(0);
   }
   return launch;
+}
+
+// On the recording thread, so a process that ends at once does not pay for it.
+void describe(format::Process& process) {
+  process.boot = clock_identity();
+  process.command = masked_command(state->arguments);
 }
 
 void start_recording() {
@@ -77,7 +98,7 @@ void start_recording() {
       std::make_unique<FileSink>(state->directory, std::move(stem), state->launched_rank,
                                  state->original_stderr),
       state->host.hidden.pthread_create);
-  if (const int error = fresh->start()) {
+  if (const int error = fresh->start(describe)) {
     // EINVAL: the process has entered a PID namespace, which is no trouble of the user's.
     if (error != EINVAL && has_stderr(state->original_stderr)) {
       log_line("this process is not recorded, because it cannot start a thread: " +
@@ -146,7 +167,7 @@ bool stop_recording(format::State how) {
 }  // namespace
 
 void begin(Host host, const Options& options, const RunMembership& run, bool record,
-           const std::string& report_program) {
+           const std::string& report_program, std::span<char* const> arguments) {
   state = new State;
   state->host = std::move(host);
   state->options = options;
@@ -164,8 +185,7 @@ void begin(Host host, const Options& options, const RunMembership& run, bool rec
   state->directory = expand_output_pattern(options.output) + "/" + run.id;
   state->identity.run = run.id;
   state->identity.host = host_name();
-  state->identity.boot = clock_identity();
-  state->identity.command = command_line();
+  state->arguments = joined(arguments);
   if (run.task) {
     state->launched_rank = run.task->rank;
     state->launch = launch_record(*run.task);
@@ -175,7 +195,7 @@ void begin(Host host, const Options& options, const RunMembership& run, bool rec
   threads::begin();
   signal_actions::begin(state->host.hidden);
   start_recording();
-  if (Recorder* started = recorder()) started->look_for_python();
+  if (recorder() != nullptr && Py_GetVersion != nullptr) recorder()->look_for_python();
 }
 
 const Host& host() { return state->host; }

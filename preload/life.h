@@ -3,6 +3,7 @@
 
 #include <sys/resource.h>
 
+#include <span>
 #include <string>
 
 #include "collectors/api/collector.h"
@@ -12,7 +13,7 @@ namespace hpcprof::life {
 
 // Once, before the program has threads. With `record` false, only the report is left to do.
 void begin(Host host, const Options& options, const RunMembership& run, bool record,
-           const std::string& report_program);
+           const std::string& report_program, std::span<char* const> arguments);
 
 const Host& host();
 

@@ -42,14 +42,18 @@ Drain::Drain(Recorder& recorder, const format::Process& process, std::unique_ptr
                recorder.options.max_size / 4),
       gpu_(recorder, context_),
       unsent_(format::bytes_of(format::FileHeader{})) {
-  definitions().add(process);
-  describe_sources(recorder.options, definitions());
   if (recorder.options.roofline) local_ranks_ = local_ranks();
   if (!context_.window.is_open() && context_.window.should_be_open(process.start_ns, false)) {
     context_.window.toggle(process.start_ns);
-    definitions().add(format::Window{process.start_ns, true});
+    opened_at_start_ = true;
   }
   recorder_.window_open_ = context_.window.is_open();
+}
+
+void Drain::introduce(const format::Process& process) {
+  definitions().add(process);
+  describe_sources(recorder_.options, definitions());
+  if (opened_at_start_) definitions().add(format::Window{process.start_ns, true});
 }
 
 void Drain::run() {

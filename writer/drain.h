@@ -22,6 +22,8 @@ class Drain {
  public:
   Drain(Recorder& recorder, const format::Process& process, std::unique_ptr<Sink> sink);
 
+  // Adds the first definitions.
+  void introduce(const format::Process& process);
   // Runs until the recorder stops.
   void run();
 
@@ -30,6 +32,7 @@ class Drain {
   void adopt(std::unique_ptr<ProcessTrack> track) { tracks_.push_back(std::move(track)); }
   void notify(const std::string& topic, const format::Notice& notice);
   void observe(LocateBlocked* locate) { observer_.start(locate); }
+  void note_first_counts(std::optional<SwitchCounts> counts) { observer_.first_counts = counts; }
   void cover_kernel(const std::string& why_not) { why_no_kernel_ = why_not; }
   void discard();
   void hold_binaries(std::function<void()> then);
@@ -106,6 +109,7 @@ class Drain {
   std::optional<uint32_t> local_ranks_;  // Under --roofline, until the node is written.
   std::optional<format::FatalSignal> fatal_signal_;
   MemoryLimits limits_;
+  bool opened_at_start_ = false;  // The window.
   bool has_lineage_ = false;
   // User time that no live thread has: from before the recording, and of threads that have ended.
   uint64_t past_user_ns_ = process_user_ns();

@@ -56,6 +56,10 @@ void Observer::adopt(const ThreadLog& log, OffCpuTrack& track) {
     track.restart(
         {.time_ns = first.wall_ns, .cpu_ns = first.cpu_ns, .suspended_ns = suspended_ns_});
   } else if (context_.window.is_open()) {
+    if (log.number == format::kMainThread && first_counts && context_.window.holds(first.wall_ns)) {
+      const auto [queue, blocks] = *first_counts;
+      track.restart({first.wall_ns, first.cpu_ns, queue.queued_ns, queue.turns, blocks});
+    }
     look_at(subject, true);
   }
   const uint64_t now = now_ns(), period_ns = subject.period_ns = period_of(subject, now);

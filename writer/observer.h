@@ -53,6 +53,8 @@ class Observer {
 
   double slowdown() const { return budget_.slowdown(); }
 
+  std::optional<SwitchCounts> first_counts;  // Of the main thread, when its log was made.
+
  private:
   struct Subject {
     uint64_t due_ns, period_ns;

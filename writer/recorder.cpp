@@ -17,34 +17,51 @@ bool has_reached(uint32_t counter, uint32_t ticket) {
 
 Recorder::Recorder(Options settings, format::Process process, std::unique_ptr<Sink> sink,
                    CreateThread create_thread, TickSource ticks)
-    : options(std::move(settings)), ticks_(ticks), create_thread_(create_thread) {
-  process.start_ns = start_ns_;
-  process.start_unix_ns = read_clock(CLOCK_REALTIME);
-  process.period_ns = options.frequency != 0 ? kSecond / options.frequency : 0;
-  process.threshold_ns = options.threshold_ns;
+    : options(std::move(settings)),
+      ticks_(ticks),
+      create_thread_(create_thread),
+      process_(std::move(process)) {
+  process_.start_ns = start_ns_;
+  process_.start_unix_ns = read_clock(CLOCK_REALTIME);
+  process_.period_ns = options.frequency != 0 ? kSecond / options.frequency : 0;
+  process_.threshold_ns = options.threshold_ns;
   for (size_t source = 0; source < kSourceCount; ++source) {
     if (!options.traces(static_cast<Source>(source))) continue;
-    process.traced.append(process.traced.empty() ? "" : ",") += kSourceNames[source];
+    process_.traced.append(process_.traced.empty() ? "" : ",") += kSourceNames[source];
   }
-  process.windowed = Window::is_limited(options);
-  process.version = HPCPROF_VERSION;
-  drain_ = std::make_unique<Drain>(*this, process, std::move(sink));
+  process_.windowed = Window::is_limited(options);
+  process_.version = HPCPROF_VERSION;
+  drain_ = std::make_unique<Drain>(*this, process_, std::move(sink));
 }
 
 Recorder::~Recorder() {
   if (started_) stop();
 }
 
-int Recorder::start() {
+int Recorder::start(Describe* describe) {
+  describe_ = describe;
   const auto body = [](void* self) -> void* {
-    prctl(PR_SET_NAME, "hpcprof");
-    isolate_descriptors();
-    static_cast<Recorder*>(self)->drain_->run();
+    static_cast<Recorder*>(self)->run();
     return nullptr;
   };
   const int error = start_quiet_thread(create_thread_, thread_, body, this);
   started_ = error == 0;
   return error;
+}
+
+void Recorder::run() {
+  constexpr uint64_t kLongestRest = 20 * kMillisecond;
+  prctl(PR_SET_NAME, "hpcprof");
+  isolate_descriptors();
+  const uint64_t rest_ns = options.traces(Source::kCpu)
+                               ? std::min(process_.period_ns * 4 / 5, kLongestRest)
+                               : kLongestRest;
+  const uint64_t passed_ns = now_ns() - start_ns_;
+  if (!process_.windowed && passed_ns < rest_ns) futex_wait(wakeups_, 0, rest_ns - passed_ns);
+  is_resting_ = false;
+  if (describe_ != nullptr) describe_(process_);
+  drain_->introduce(process_);
+  drain_->run();
 }
 
 bool Recorder::stop() {
@@ -59,9 +76,14 @@ bool Recorder::stop() {
 ThreadLog* Recorder::attach(void (*prepare)(ThreadLog&)) {
   auto* log = stopping_ ? nullptr : new ThreadLog(*this, ticks_, ++thread_count_);
   if (log == nullptr) return nullptr;
+  const bool is_first = log->number == format::kMainThread;
+  if (is_first && options.traces(Source::kCpu)) {
+    // The observer may take its first look a few milliseconds from now.
+    post([counts = read_own_counts()](Drain& drain) { drain.note_first_counts(counts); });
+  }
   prepare(*log);
   post([log](Drain& drain) { drain.adopt(std::unique_ptr<ThreadLog>(log)); });
-  if (!expects_threads_) wake();
+  if (!expects_threads_ && !(is_first && is_resting_)) wake();
   return log;
 }
 
@@ -133,6 +155,7 @@ void Recorder::observe(LocateBlocked* locate) {
 void Recorder::add_track(std::unique_ptr<ProcessTrack> track) {
   post(
       [held = track.release()](Drain& drain) { drain.adopt(std::unique_ptr<ProcessTrack>(held)); });
+  wake();
 }
 
 void Recorder::cover_kernel(std::string why_not) {

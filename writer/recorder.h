@@ -47,8 +47,11 @@ class Recorder {
   Recorder(const Recorder&) = delete;
   ~Recorder();
 
-  // Starts the recording thread. Returns an error number.
-  int start();
+  // Starts the recording thread, and returns an error number. Most processes end within a few
+  // milliseconds, so the thread rests until the first tick is nearly due, or until it is woken. It
+  // then lets `describe` add to the process's record.
+  using Describe = void(format::Process& process);
+  int start(Describe* describe = nullptr);
 
   // Ends our threads, after `finish`. False if the disk thread is stuck, and they run on.
   bool stop();
@@ -176,6 +179,7 @@ class Recorder {
   };
   enum class Fate { kUndecided, kKept, kTooShort };
 
+  void run();
   void post(std::function<void(Drain&)> action);
   void post_definition(std::function<void(Definitions&)> add);
   bool request(const std::atomic<uint32_t>& answered);
@@ -195,6 +199,8 @@ class Recorder {
   const TickSource ticks_;
   const uint64_t start_ns_ = now_ns();
   const CreateThread create_thread_;
+  format::Process process_;
+  Describe* describe_ = nullptr;
   std::unique_ptr<Drain> drain_;
   pthread_t thread_{};
   bool started_ = false;
@@ -209,6 +215,7 @@ class Recorder {
   std::atomic<int> exit_code_ = 0;
   std::atomic<Fate> fate_ = Fate::kUndecided;
   std::atomic<bool> capture_requested_ = false, window_open_ = false, stopping_ = false;
+  std::atomic<bool> is_resting_ = true;
   std::atomic<uint32_t> thread_count_ = 0;
   std::atomic<bool> expects_threads_ = false;  // The recording thread will soon look for new ones.
   std::atomic<float> slowdown_ = 1;

@@ -34,7 +34,30 @@ bool take_number(std::string_view& text, Number& number) {
   return error == std::errc{};
 }
 
+std::optional<QueueTime> queue_time_in(std::string_view text) {
+  uint64_t cpu_ns = 0;
+  QueueTime time;
+  const bool is_read = take_number(text, cpu_ns) && take_number(text, time.queued_ns) &&
+                       take_number(text, time.turns);
+  return is_read && time.turns != 0 ? std::optional(time) : std::nullopt;
+}
+
 }  // namespace
+
+std::optional<SwitchCounts> read_own_counts() {
+  rusage usage{};
+  if (arch::thread_id() != getpid() || getrusage(RUSAGE_THREAD, &usage) != 0) return std::nullopt;
+  const int64_t fd =
+      arch::system_call(SYS_openat, AT_FDCWD, reinterpret_cast<uint64_t>("/proc/self/schedstat"),
+                        O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return std::nullopt;
+  std::array<char, 128> text{};
+  arch::system_call(SYS_read, fd, reinterpret_cast<uint64_t>(text.data()), text.size() - 1);
+  arch::system_call(SYS_close, fd);
+  const auto queue = queue_time_in(text.data());
+  if (!queue) return std::nullopt;
+  return SwitchCounts{*queue, static_cast<uint64_t>(usage.ru_nvcsw)};
+}
 
 std::string task_path(pid_t tid, std::string_view file) {
   return ("/proc/self/task/" + std::to_string(tid)).append("/").append(file);
@@ -68,12 +91,7 @@ void TaskFiles::close() {
 
 std::optional<QueueTime> TaskFiles::queue_time() {
   std::array<char, 128> buffer;
-  std::string_view text = read(kSchedstat, buffer);
-  uint64_t cpu_ns = 0;
-  QueueTime time;
-  const bool is_read = take_number(text, cpu_ns) && take_number(text, time.queued_ns) &&
-                       take_number(text, time.turns);
-  return is_read && time.turns != 0 ? std::optional(time) : std::nullopt;
+  return queue_time_in(read(kSchedstat, buffer));
 }
 
 std::optional<uint64_t> TaskFiles::block_count() {

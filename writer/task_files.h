@@ -18,6 +18,13 @@ struct QueueTime {
   uint64_t turns = 0;      // How often it has been given one.
 };
 
+// Both of those for the calling thread, if it is the process's first.
+struct SwitchCounts {
+  QueueTime queue;
+  uint64_t blocks = 0;
+};
+std::optional<SwitchCounts> read_own_counts();
+
 struct KernelEntry {
   bool is_blocked = false;  // Otherwise it runs or waits for a core, and the rest is not known.
   int64_t number = -1;      // Of the system call; negative in a fault.

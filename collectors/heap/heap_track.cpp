@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "common/base/rounding.h"
 #include "common/format/memory_records.h"
 
 namespace hpcprof::allocations {
@@ -90,7 +91,7 @@ void HeapTrack::snapshot(TrackContext& context) {
                          ? context.definitions.intern_stack(stack->frames, stack->is_complete)
                          : format::kCutRoot;
     }
-    const double calls = std::max(std::round(totals.calls), 0.0);
+    const auto calls = static_cast<double>(std::max<int64_t>(nearest_integer(totals.calls), 0));
     chunk_.records.add(format::HeapChange{
         id, *totals.frame, totals.live, totals.peak, totals.samples, static_cast<uint64_t>(calls),
         totals.allocated, static_cast<uint64_t>(std::sqrt(totals.variance))});

@@ -109,8 +109,9 @@ void thread_begins(ThreadLog& log) {
 
 const Collector kCollector = {start, thread_begins, nullptr};
 
+bool is_on() { return is_tracing; }
+
 void wrap(Addresses& definitions) {
-  if (!is_tracing) return;
   hidden_definitions = definitions;
   const Addresses wrappers = {
 #define CALL(symbol, ...) address_of(plain<k_##symbol>),

@@ -8,8 +8,9 @@ namespace hpcprof::osrt {
 
 extern const Collector kCollector;
 
-// Replaces each definition that the shim hides with its wrapper. Unless they are being traced, it
-// leaves them as they are.
+bool is_on();
+
+// Replaces each definition that the shim hides with its wrapper.
 void wrap(Addresses& definitions);
 
 }  // namespace hpcprof::osrt

@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "common/base/arch/system_call.h"
+#include "common/base/large_table.h"
 #include "common/base/system.h"
 
 namespace hpcprof::heap {
@@ -16,7 +17,7 @@ namespace {
 
 // Small blocks come in classes, from slabs that are never given back. Large ones are mappings.
 constexpr size_t kAlignment = 16, kLargestStep = 256, kLargestClass = 32 << 10;
-constexpr size_t kSlabBytes = 2 * kLargestClass;
+constexpr size_t kSlabBytes = 4 * kLargestClass;
 
 struct alignas(kAlignment) Block {
   size_t bytes;  // With this header.
@@ -61,7 +62,7 @@ FreeList& list_for(size_t bytes) {
                                           : kLargestStep / kAlignment + std::countr_zero(bytes)];
 }
 
-alignas(kAlignment) char reserve[8 << 20];
+HPCPROF_LARGE_TABLE alignas(kAlignment) char reserve[8 << 20];
 std::atomic<size_t> reserve_used;
 
 // Not from the start, because sanitizers need to see our mappings.
@@ -83,14 +84,24 @@ char* map(size_t bytes) {
   return at + bytes <= sizeof reserve ? reserve + at : nullptr;
 }
 
-// A page at a time for the small classes, so that one string does not touch a whole slab.
-Block* refill(size_t bytes) {
-  const size_t slab_bytes = bytes <= kLargestStep ? 4096 : std::min(kSlabBytes, 8 * bytes);
-  char* slab = map(slab_bytes);
-  for (size_t at = bytes; slab != nullptr && at + bytes <= slab_bytes; at += bytes) {
-    list_for(bytes).push(reinterpret_cast<Block*>(slab + at));
-  }
-  return reinterpret_cast<Block*>(slab);
+// All classes are cut from one slab, in order, so a process touches only the pages that it fills.
+struct Slab {
+  std::atomic<size_t> used;
+  alignas(kAlignment) char bytes[kSlabBytes - kAlignment];
+};
+
+[[gnu::section(".bss.heap")]] Slab first_slab;  // Between the small variables and the large.
+std::atomic<Slab*> current_slab = &first_slab;
+
+Block* cut(size_t bytes) {
+  Slab* slab = current_slab;
+  const size_t at = slab->used.fetch_add(bytes);
+  if (at + bytes <= sizeof slab->bytes) return reinterpret_cast<Block*>(slab->bytes + at);
+  auto* const fresh = reinterpret_cast<Slab*>(map(sizeof(Slab)));
+  if (fresh == nullptr) return nullptr;
+  fresh->used = bytes;
+  current_slab.compare_exchange_strong(slab, fresh);  // The loser's slab holds only this block.
+  return reinterpret_cast<Block*>(fresh->bytes);
 }
 
 }  // namespace
@@ -103,7 +114,7 @@ void* allocate(size_t size) {
   } else {
     bytes = class_bytes(bytes);
     block = list_for(bytes).pop();
-    if (block == nullptr) block = refill(bytes);
+    if (block == nullptr) block = cut(bytes);
   }
   if (block == nullptr) return nullptr;
   block->bytes = bytes;

@@ -11,6 +11,7 @@
 
 #include "common/base/arch/system_call.h"
 #include "common/base/hash.h"
+#include "common/base/large_table.h"
 
 namespace hpcprof {
 
@@ -91,7 +92,7 @@ std::optional<LoadedObject> search_loaded_objects(uint64_t address) {
   if (const auto found = object_of(program, *program, segments, address)) return found;
 
   constexpr int kHintBits = 12, kPageBits = 12;
-  static std::array<std::atomic<const link_map*>, 1 << kHintBits> hints;
+  HPCPROF_LARGE_TABLE static std::array<std::atomic<const link_map*>, 1 << kHintBits> hints;
   auto& hint = hints[hash_slot(address >> kPageBits, kHintBits)];
   if (const auto found = library_holding(hint, address)) return found;
   const link_map* const nearest = nearest_library_below(address);

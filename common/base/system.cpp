@@ -18,7 +18,6 @@
 #include <span>
 
 #include "common/base/clock.h"
-#include "common/base/secrets.h"
 
 namespace hpcprof {
 namespace {
@@ -41,7 +40,8 @@ size_t thread_local_bytes() {
 
 const char* get_variable(std::string_view name) {
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    if (std::strncmp(*entry, name.data(), name.size()) == 0 && (*entry)[name.size()] == '=') {
+    if (name.starts_with(**entry) && std::strncmp(*entry, name.data(), name.size()) == 0 &&
+        (*entry)[name.size()] == '=') {
       return *entry + name.size() + 1;
     }
   }
@@ -70,9 +70,10 @@ std::string read_small_file(const std::string& path) {
 }
 
 std::string read_link(const std::string& path) {
-  std::string target(PATH_MAX, '\0');
-  const ssize_t size = readlink(path.c_str(), target.data(), target.size());
-  return target.substr(0, size > 0 ? static_cast<size_t>(size) : 0);
+  for (std::string target(200, '\0');; target.resize(4 * target.size())) {
+    const ssize_t size = std::max<ssize_t>(readlink(path.c_str(), target.data(), target.size()), 0);
+    if (static_cast<size_t>(size) < target.size()) return target.substr(0, size);
+  }
 }
 
 std::string name_of_link_target(std::string_view target) {
@@ -107,8 +108,6 @@ std::string error_text(int error) {
 #endif
   return text != nullptr ? text : "error " + std::to_string(error);
 }
-
-std::string command_line() { return masked_command(read_small_file("/proc/self/cmdline")); }
 
 void futex_wait(const std::atomic<uint32_t>& word, uint32_t seen, uint64_t timeout_ns) {
   const ErrnoKeeper keep;

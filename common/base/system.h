@@ -33,9 +33,6 @@ int make_directories(const std::string& path);
 std::string host_name();
 std::string error_text(int error);
 
-// This process's command line, quoted as a shell would need it, with its secrets masked.
-std::string command_line();
-
 // Points `function` at a symbol of a loaded library. False, and null, if there is none.
 template <class Function>
 bool bind_symbol(void* library, const char* name, Function*& function) {

@@ -37,17 +37,48 @@ constexpr Unit kSizeUnits[] = {{"", 1},
                                {"tb", 1ULL << 40},
                                {"tib", 1ULL << 40}};
 
+// Takes digits with a point and an exponent, if any. The library's from_chars would bring in libm.
+std::optional<double> take_decimal(std::string_view& text) {
+  constexpr int kLargestExponent = 300;
+  const auto take = [&](std::string_view letters) {
+    const bool is_there = !text.empty() && letters.find(text[0]) != std::string_view::npos;
+    if (is_there) text.remove_prefix(1);
+    return is_there;
+  };
+  double number = 0;
+  const auto take_digits = [&] {
+    int count = 0;
+    for (; !text.empty() && text[0] >= '0' && text[0] <= '9'; text.remove_prefix(1), ++count)
+      number = 10 * number + (text[0] - '0');
+    return count;
+  };
+  const int whole_digits = take_digits(), decimals = take(".") ? take_digits() : 0;
+  if (whole_digits + decimals == 0) return std::nullopt;
+  int exponent = 0;
+  if (take("eE")) {
+    take("+");
+    const auto [rest, error] = std::from_chars(text.begin(), text.end(), exponent);
+    if (error != std::errc{} ||
+        exponent != std::clamp(exponent, -kLargestExponent, kLargestExponent))
+      return std::nullopt;
+    text = {rest, text.end()};
+  }
+  exponent -= decimals;
+  double power = 1;
+  for (int i = 0; i < std::max(exponent, -exponent); ++i) power *= 10;
+  return exponent < 0 ? number / power : number * power;
+}
+
 // A non-negative number followed by one of `units`.
 std::optional<uint64_t> parse_quantity(std::string_view text, std::span<const Unit> units) {
   constexpr double kLargest = 1e18;
   text = trim(text);
-  double number = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc{} || !(number >= 0)) return std::nullopt;
-  const std::string name = lower(trim({rest, text.end()}));
+  const std::optional<double> number = take_decimal(text);
+  if (!number) return std::nullopt;
+  const std::string name = lower(trim(text));
   if (number == 0 && name.empty()) return 0;
   for (const Unit& unit : units) {
-    const double scaled = number * static_cast<double>(unit.scale) + 0.5;
+    const double scaled = *number * static_cast<double>(unit.scale) + 0.5;
     if (unit.name == name && scaled <= kLargest) return static_cast<uint64_t>(scaled);
   }
   return std::nullopt;

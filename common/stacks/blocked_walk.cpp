@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/hash.h"
+#include "common/base/large_table.h"
 #include "common/base/loaded_objects.h"
 #include "common/stacks/code_reader.h"
 #include "common/stacks/memory.h"
@@ -41,7 +42,7 @@ struct FrameShape {
 struct Found {
   uint64_t key, record, frames;  // The first and the last are hashes.
 };
-std::array<Found, 256> found_before;
+HPCPROF_LARGE_TABLE std::array<Found, 256> found_before;
 
 class RecordSearch {
  public:

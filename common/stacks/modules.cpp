@@ -13,6 +13,7 @@
 #include "common/base/arch/system_call.h"
 #include "common/base/file_stamp.h"
 #include "common/base/hash.h"
+#include "common/base/large_table.h"
 #include "common/base/loaded_objects.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
@@ -28,11 +29,11 @@ constexpr int kIndexBits = 13;
 constexpr uint32_t kMaxModules = 1 << (kIndexBits - 1);
 
 // Untouched pages of these cost nothing.
-Module modules[kMaxModules];
-std::atomic<bool> is_finished[kMaxModules];
+HPCPROF_LARGE_TABLE Module modules[kMaxModules];
+HPCPROF_LARGE_TABLE std::atomic<bool> is_finished[kMaxModules];
 std::atomic<uint32_t> module_count;
-std::atomic<const Module*> module_index[1 << kIndexBits];
-char text_arena[1 << 20];
+HPCPROF_LARGE_TABLE std::atomic<const Module*> module_index[1 << kIndexBits];
+HPCPROF_LARGE_TABLE char text_arena[1 << 20];
 std::atomic<size_t> text_used;
 
 using Segments = std::span<const ElfW(Phdr)>;

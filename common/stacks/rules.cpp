@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/base/hash.h"
+#include "common/base/large_table.h"
 #include "common/stacks/expression.h"
 #include "common/stacks/unwind_table.h"
 
@@ -25,7 +26,7 @@ struct CacheEntry {
   std::array<std::atomic<uint64_t>, 2> rule;
 };
 constexpr int kCacheBits = 15;
-CacheEntry cache[1 << kCacheBits];
+HPCPROF_LARGE_TABLE CacheEntry cache[1 << kCacheBits];
 
 Rule rule_of(const std::optional<UnwindRow>& row) {
   using enum Whereabouts::Kind;

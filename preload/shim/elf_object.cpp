@@ -37,13 +37,19 @@ ElfObject::ElfObject(uint64_t base, const Elf64_Dyn* dynamic) : base_(base), dyn
 }
 
 void* ElfObject::find(const char* name, uint32_t hash) const {
+  const Elf64_Sym* const symbol = find_symbol(name, hash);
+  const bool is_function = symbol != nullptr && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
+  return is_function ? reinterpret_cast<void*>(base_ + symbol->st_value) : nullptr;
+}
+
+const Elf64_Sym* ElfObject::find_symbol(const char* name, uint32_t hash) const {
   uint32_t index = STN_UNDEF;
   if (gnu_table_ != nullptr) {
     index = find_by_gnu_hash(name, hash);
   } else if (sysv_table_ != nullptr) {
     index = find_by_sysv_hash(name);
   }
-  return index != STN_UNDEF ? reinterpret_cast<void*>(base_ + symbols_[index].st_value) : nullptr;
+  return index != STN_UNDEF ? &symbols_[index] : nullptr;
 }
 
 bool ElfObject::needs(const ElfObject& other) const {
@@ -56,11 +62,10 @@ bool ElfObject::needs(const ElfObject& other) const {
   return false;
 }
 
-bool ElfObject::is_function_named(uint32_t index, const char* name) const {
+bool ElfObject::is_defined_as(uint32_t index, const char* name) const {
   constexpr Elf64_Versym kHiddenVersion = 0x8000;
   const Elf64_Sym& symbol = symbols_[index];
-  return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
-         std::strcmp(names_ + symbol.st_name, name) == 0 &&
+  return symbol.st_shndx != SHN_UNDEF && std::strcmp(names_ + symbol.st_name, name) == 0 &&
          (versions_ == nullptr || (versions_[index] & kHiddenVersion) == 0);
 }
 
@@ -76,7 +81,7 @@ uint32_t ElfObject::find_by_gnu_hash(const char* name, uint32_t hash) const {
   const auto* buckets = reinterpret_cast<const uint32_t*>(filter + filter_words);
   for (uint32_t index = buckets[hash % bucket_count]; index != STN_UNDEF; ++index) {
     const uint32_t found = buckets[bucket_count + index - first];
-    if ((found | 1) == (hash | 1) && is_function_named(index, name)) return index;
+    if ((found | 1) == (hash | 1) && is_defined_as(index, name)) return index;
     if ((found & 1) != 0) break;
   }
   return STN_UNDEF;
@@ -92,7 +97,7 @@ uint32_t ElfObject::find_by_sysv_hash(const char* name) const {
     hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
   }
   uint32_t index = sysv_table_[2 + hash % bucket_count];
-  while (index != STN_UNDEF && !is_function_named(index, name)) {
+  while (index != STN_UNDEF && !is_defined_as(index, name)) {
     index = sysv_table_[2 + bucket_count + index];
   }
   return index;

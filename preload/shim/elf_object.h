@@ -34,6 +34,9 @@ class ElfObject {
   void* find(const char* name, uint32_t hash) const;
   void* find(const char* name) const { return find(name, gnu_hash(name)); }
 
+  // The same for a symbol of any type.
+  const Elf64_Sym* find_symbol(const char* name, uint32_t hash) const;
+
   // Whether DT_NEEDED names `other`.
   bool needs(const ElfObject& other) const;
 
@@ -57,7 +60,7 @@ class ElfObject {
   bool operator==(const ElfObject& other) const { return dynamic_ == other.dynamic_; }
 
  private:
-  bool is_function_named(uint32_t index, const char* name) const;
+  bool is_defined_as(uint32_t index, const char* name) const;
   uint32_t find_by_gnu_hash(const char* name, uint32_t hash) const;
   uint32_t find_by_sysv_hash(const char* name) const;
 

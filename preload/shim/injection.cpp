@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "preload/shim/lookup.h"
 #include "preload/shim/shim.h"
 
 namespace hpcprof::shim {
@@ -19,10 +20,8 @@ void announce_injection() {
   }
   const int saved_errno = errno;
   const auto set = reinterpret_cast<decltype(&setenv)>(dlsym(RTLD_NEXT, "setenv"));
-  if (Dl_info self{}; dladdr(&is_done, &self) != 0) {
-    set("CUDA_INJECTION64_PATH", self.dli_fname, 0);
-    set("NVTX_INJECTION64_PATH", self.dli_fname, 0);
-  }
+  set("CUDA_INJECTION64_PATH", own_path(), 0);
+  set("NVTX_INJECTION64_PATH", own_path(), 0);
   errno = saved_errno;
 }
 

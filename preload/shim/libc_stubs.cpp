@@ -1,14 +1,13 @@
 // The functions of libc that -t osrt follows. Each is a jump through a slot, which leads straight
 // to libc unless they are being traced.
 //
-// All slots are set when the process starts, because a first call may come from a signal handler.
-// Only a library whose constructor runs before ours finds one unset.
+// A slot is set by its first call, which may come from a signal handler or from one of our threads.
 
 #include <atomic>
 #include <cerrno>
-#include <string_view>
 
 #include "common/base/arch/jump_stubs.h"
+#include "preload/shim/lookup.h"
 #include "preload/shim/shim.h"
 
 namespace hpcprof::shim {
@@ -19,16 +18,7 @@ struct LibcSlot {
   void (*own)();  // The shim's definition, if it has one.
 
   void* find() const {
-    if (own != nullptr) return reinterpret_cast<void*>(own);
-    void* const next = dlsym(RTLD_NEXT, symbol);
-#if defined(__x86_64__)
-    // Before glibc 2.36, dlsym gives the older kind of condition variable.
-    if (std::string_view(symbol).starts_with("pthread_cond_") &&
-        next == dlvsym(RTLD_NEXT, symbol, "GLIBC_2.2.5")) {
-      if (void* const current = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2")) return current;
-    }
-#endif
-    return next;
+    return own != nullptr ? reinterpret_cast<void*>(own) : next_in_libc(symbol);
   }
 };
 
@@ -98,15 +88,9 @@ constexpr LibcSlot* kLibcSlots[] = {
 #include "collectors/osrt/functions.def"
 };
 
-void bind_libc() {
-  for (LibcSlot* slot : kLibcSlots) hpcprof_bind_libc(slot);
-}
-
 void wrap_libc(const Core& running) {
   osrt::Addresses targets;
-  for (size_t i = 0; i < targets.size(); ++i) {
-    targets[i] = reinterpret_cast<void*>(kLibcSlots[i]->target.load());
-  }
+  for (size_t i = 0; i < targets.size(); ++i) targets[i] = kLibcSlots[i]->find();
   running.wrap_libc(targets);
   for (size_t i = 0; i < targets.size(); ++i) {
     kLibcSlots[i]->target = reinterpret_cast<void (*)()>(targets[i]);

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "preload/shim/lookup.h"
 #include "preload/shim/shim.h"
 
 namespace hpcprof::shim {
@@ -16,12 +17,13 @@ std::atomic<bool> has_found_hidden, has_begun;
 std::atomic<const Core*> running_core;
 
 const Core* load_core() {
-  Dl_info self{};
   char shim_path[PATH_MAX];
-  if (dladdr(&hidden, &self) == 0 || realpath(self.dli_fname, shim_path) == nullptr) return nullptr;
-  char core_path[PATH_MAX + 32];
-  std::snprintf(core_path, sizeof core_path, "%.*s/hpcprof/libhpcprof-core.so",
-                static_cast<int>(std::strrchr(shim_path, '/') - shim_path), shim_path);
+  if (realpath(own_path(), shim_path) == nullptr) return nullptr;
+  constexpr char kCoreName[] = "/hpcprof/libhpcprof-core.so";
+  char core_path[PATH_MAX + sizeof kCoreName];
+  const auto directory_size = static_cast<size_t>(std::strrchr(shim_path, '/') - shim_path);
+  std::memcpy(core_path, shim_path, directory_size);
+  std::memcpy(core_path + directory_size, kCoreName, sizeof kCoreName);
   void* library = dlopen(core_path, RTLD_NOW | RTLD_LOCAL);
   void* start = library != nullptr ? dlsym(library, "hpcprof_start") : nullptr;
   if (start == nullptr) {
@@ -57,10 +59,9 @@ const Core* started_core() {
   if (environ != nullptr && !has_begun.exchange(true)) {
     const int saved_errno = errno;
     next();
-    bind_libc();  // Our own threads must find no slot unset: that takes the loader's lock.
     running_core = load_core();
     if (core() != nullptr) {
-      wrap_libc(*core());
+      if (core()->traces_libc()) wrap_libc(*core());
       hook_allocator(*core());
     }
     dlerror();  // Leaves no failure of ours for the program to find.

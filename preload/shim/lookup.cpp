@@ -10,6 +10,34 @@
 #include "preload/shim/shim.h"
 
 namespace hpcprof::shim {
+namespace {
+
+// Null in a namespace of dlmopen's.
+const link_map* own_object() {
+  const link_map* object = _r_debug.r_map;
+  while (object != nullptr && object->l_ld != _DYNAMIC) object = object->l_next;
+  return object;
+}
+
+}  // namespace
+
+const char* own_path() {
+  if (const link_map* own = own_object()) return own->l_name;
+  Dl_info self{};
+  return dladdr(_DYNAMIC, &self) != 0 ? self.dli_fname : "";
+}
+
+// The objects up to libc were loaded with the program, so none of them can go away meanwhile.
+void* next_in_libc(const char* symbol) {
+  const uint32_t hash = gnu_hash(symbol);
+  for (const link_map* map = own_object(); map != nullptr && (map = map->l_next) != nullptr;) {
+    const Elf64_Sym* const found = ElfObject(map->l_addr, map->l_ld).find_symbol(symbol, hash);
+    if (found == nullptr) continue;
+    if (ELF64_ST_TYPE(found->st_info) != STT_FUNC) break;
+    return reinterpret_cast<void*>(map->l_addr + found->st_value);
+  }
+  return dlsym(RTLD_NEXT, symbol);
+}
 
 Definitions definitions_of(const char* symbol, const char* unless_beside) {
   Definitions found;

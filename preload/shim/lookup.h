@@ -19,6 +19,14 @@ Definitions definitions_of(const char* symbol, const char* unless_beside = nullp
 // Whether the object that holds `address` was loaded with the program.
 bool is_in_initial_object(const void* address);
 
+// Where the loader has found the shim.
+const char* own_path();
+
+// What dlsym(RTLD_NEXT) gives for one of libc's functions, in a fraction of the time. It takes no
+// lock, and so is safe in a signal handler, unless libc lacks the function or another library makes
+// an indirect function of it.
+void* next_in_libc(const char* symbol);
+
 // What dlsym(RTLD_NEXT) gives.
 void* find_next(const char* symbol);
 

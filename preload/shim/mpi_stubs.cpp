@@ -11,6 +11,7 @@
 #include <cerrno>
 
 #include "common/base/arch/jump_stubs.h"
+#include "common/base/large_table.h"
 #include "preload/shim/lookup.h"
 #include "preload/shim/shim.h"
 #include "preload/shim/stubs.h"
@@ -42,12 +43,13 @@ struct StubUse {
   void* definition;  // Null while the stub is free.
   const void* library;
 };
-std::array<StubUse, HPCPROF_MPI_STUB_COUNT> stub_uses;
+HPCPROF_LARGE_TABLE std::array<StubUse, HPCPROF_MPI_STUB_COUNT> stub_uses;
 
 }  // namespace
 
 extern "C" {
-[[gnu::used]] constinit std::atomic<void*> hpcprof_mpi_slots[HPCPROF_MPI_STUB_COUNT];
+HPCPROF_LARGE_TABLE [[gnu::used]] constinit std::atomic<void*>
+    hpcprof_mpi_slots[HPCPROF_MPI_STUB_COUNT];
 [[gnu::visibility("hidden")]] extern char hpcprof_mpi_stubs[][arch::kJumpStubBytes];
 [[gnu::visibility("hidden")]] void hpcprof_bind_mpi_and_jump();
 

@@ -13,6 +13,7 @@
 
 #include "common/base/arch/jump_stubs.h"
 #include "common/base/hash.h"
+#include "common/base/large_table.h"
 #include "common/base/loaded_objects.h"
 #include "preload/shim/lookup.h"
 #include "preload/shim/shim.h"
@@ -33,12 +34,12 @@ struct KnownRuntime : gomp::Runtime {
   std::atomic<const link_map*> object;
   std::atomic<bool> is_ready, can_unload;
 };
-std::array<KnownRuntime, 64> runtimes;
+HPCPROF_LARGE_TABLE std::array<KnownRuntime, 64> runtimes;
 
 // Each holds an object's link_map or a page of its code, and in its top byte 1 more than its
 // runtime's index, or 0.
 constexpr int kBindingBits = 13, kIndexShift = 56;
-std::array<std::atomic<uint64_t>, 1 << kBindingBits> bindings;
+HPCPROF_LARGE_TABLE std::array<std::atomic<uint64_t>, 1 << kBindingBits> bindings;
 std::atomic<bool> has_bindings;
 
 const link_map* object_holding(const void* address) {

@@ -22,6 +22,7 @@
 
 #include "common/base/arch/jump_stubs.h"
 #include "common/base/arch/system_call.h"
+#include "common/base/large_table.h"
 #include "preload/shim/allocator_redirect.h"
 #include "preload/shim/providers.h"
 #include "preload/shim/shim.h"
@@ -56,7 +57,7 @@ std::atomic<bool> has_hooks;
 
 // Made at its first use, so that other processes do not touch its pages.
 Providers& providers() {
-  alignas(Providers) static char storage[sizeof(Providers)];
+  HPCPROF_LARGE_TABLE alignas(Providers) static char storage[sizeof(Providers)];
   static Providers* made;
   return *(made != nullptr ? made : made = new (storage) Providers);
 }

@@ -74,8 +74,7 @@ inline const BurstGuards* burst_guards() {
   return core() != nullptr ? core()->burst_guards() : nullptr;
 }
 
-// Points each of libc_stubs.cpp's stubs at libc, and then at what the core wants in its place.
-void bind_libc();
+// Points each of libc_stubs.cpp's stubs at what the core wants in place of libc's function.
 void wrap_libc(const Core& running);
 
 // Names the shim as the tool of CUDA and NVTX, for constructors that use them before the core has

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "collectors/cpu/counters/unloading.h"
+#include "common/base/rounding.h"
 #include "writer/tracks/count_track.h"
 
 namespace hpcprof::counters {
@@ -89,11 +89,11 @@ void SampledCounters::add(CountTrack& track, OpenCounter& counter, const Overflo
   const pmu::Step step = counter.scaler.advance(overflow.value.reading);
   const bool is_placed = !std::exchange(counter.is_astray, false) && overflow.address != 0;
   const double exact = step.count * counter.weight + counter.remainder;
-  const int64_t value = std::llround(exact);
+  const int64_t value = nearest_integer(exact);
   counter.remainder = exact - static_cast<double>(value);
   if (value == 0) return;
   track.add({overflow.time_ns, counter.event->record.id, format::kNoFrame, value,
-             std::llround(step.estimated * counter.weight)},
+             nearest_integer(step.estimated * counter.weight)},
             is_placed ? name_code(overflow.address, overflow.time_ns) : std::nullopt);
 }
 

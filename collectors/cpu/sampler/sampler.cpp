@@ -62,8 +62,9 @@ class SampledThread : public ThreadState {
     // one gets the timer alone.
     std::string why_no_kernel = why_kernel_is_skipped(options);
     if (options.roofline) skip_kernel();
-    const int error =
-        uses_perf && !why_no_kernel.empty() ? 0 : ticker_.start_timer(log_.tid, period_ns);
+    const int error = uses_perf && !why_no_kernel.empty()
+                          ? 0
+                          : ticker_.start_timer(log_.tid, period_ns, uses_perf ? 0 : used_ns());
     if (error != 0 && !wants_perf && options.sampler == SamplerChoice::kAuto) {
       uses_perf = descriptors_are_private() && ticker_.start_perf(log_.tid, period_ns) == 0;
     }
@@ -99,6 +100,12 @@ class SampledThread : public ThreadState {
   TickState state;
 
  private:
+  // The thread's CPU time before the recording thread came to it.
+  uint64_t used_ns() const {
+    const uint64_t first_ns = log_.first_clocks.cpu_ns;
+    return std::max(read_clock(cpu_clock_of(log_.tid)), first_ns) - first_ns;
+  }
+
   ThreadLog& log_;
   Ticker ticker_;
 };
@@ -178,6 +185,7 @@ void start(const Host& process, Recorder& recorder) {
   is_on = recorder.options.traces(Source::kCpu);
   stacks::forget_other_unloads();
   if (is_on) recorder.observe(on_blocked);
+  if (is_on && prefers_perf(recorder.options)) recorder.wake();  // An event cannot begin late.
   if (is_on && !has_tick_signal()) {
     constexpr uint64_t kSigmaskBytes = 160;  // Its system call comes well within these.
     const auto sigmask = reinterpret_cast<uint64_t>(host->hidden.pthread_sigmask);

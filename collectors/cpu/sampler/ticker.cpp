@@ -70,7 +70,7 @@ int Ticker::start_perf(pid_t tid, uint64_t period_ns) {
   return error;
 }
 
-int Ticker::start_timer(pid_t tid, uint64_t period_ns) {
+int Ticker::start_timer(pid_t tid, uint64_t period_ns, uint64_t used_ns) {
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = kTickSignal;
@@ -81,7 +81,8 @@ int Ticker::start_timer(pid_t tid, uint64_t period_ns) {
       !skips_kernel_ && timer_may_tick_in_kernel() ? cpu_clock_of(tid) : user_clock_of(tid);
   if (timer_create(clock, &event, &timer) != 0) return errno;
   timer_ = timer;
-  const itimerspec schedule{to_timespec(period_ns), to_timespec(period_ns)};
+  const itimerspec schedule{to_timespec(period_ns),
+                            to_timespec(used_ns < period_ns ? period_ns - used_ns : 1)};
   return timer_settime(timer, 0, &schedule, nullptr) == 0 ? 0 : errno;
 }
 

@@ -42,7 +42,9 @@ class Ticker {
 
   // Each returns an error number.
   int start_perf(pid_t tid, uint64_t period_ns);
-  int start_timer(pid_t tid, uint64_t period_ns);  // Beside the perf event, if there is one.
+  int start_timer(
+      pid_t tid, uint64_t period_ns,
+      uint64_t used_ns = 0);  // Of the first period.  // Beside the perf event, if there is one.
 
   // Moves from the timer alone to both, if the kernel allows it.
   void add_perf(pid_t tid, uint64_t period_ns);

@@ -11,8 +11,8 @@
 #include <cupti_pmsampling.h>
 
 #include <algorithm>
-#include <cmath>
 
+#include "common/base/rounding.h"
 #include "common/hardware/cupti/plan.h"
 
 namespace hpcprof::cuda {
@@ -60,7 +60,7 @@ void store_reading(format::DeviceSample& sample, std::string_view name, double v
   if (index == format::kGaugeCount) return;
   if (gauge->unit == format::GaugeUnit::kMillionths) value *= 1e4;  // From percent.
   if (value < 0 || value > 1e18) return;
-  sample.values[index] = static_cast<uint64_t>(std::round(value));
+  sample.values[index] = static_cast<uint64_t>(nearest_integer(value));
   sample.measured |= 1U << index;
 }
 

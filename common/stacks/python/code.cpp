@@ -8,6 +8,7 @@
 
 #include "common/base/arch/system_call.h"
 #include "common/base/hash.h"
+#include "common/base/large_table.h"
 #include "common/stacks/python/functions.h"
 
 namespace hpcprof::stacks::python {
@@ -23,7 +24,7 @@ constexpr uint64_t kLongestLineTable = 4 << 20;
 // Python reuses a freed code object's address at once, so lines are cached by what the object says.
 // An entry is 24 bits of the key, then the function and the line.
 constexpr int kCacheBits = 14, kCachedBits = 16 + kLineBits;
-std::atomic<uint64_t> line_cache[1 << kCacheBits];
+HPCPROF_LARGE_TABLE std::atomic<uint64_t> line_cache[1 << kCacheBits];
 
 // The characters of a str, or the bytes of a bytes.
 struct Items {

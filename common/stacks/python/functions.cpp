@@ -4,6 +4,7 @@
 #include <new>
 
 #include "common/base/hash.h"
+#include "common/base/large_table.h"
 
 namespace hpcprof::stacks::python {
 namespace {
@@ -13,9 +14,9 @@ constexpr uint32_t kMaxFunctions = 50'000;
 constexpr Function kOtherFunctions{"[other Python code]", "", 0};
 
 // A function's id is its slot. Untouched pages of these cost nothing.
-std::atomic<const Function*> function_slots[1 << kFunctionBits];
+HPCPROF_LARGE_TABLE std::atomic<const Function*> function_slots[1 << kFunctionBits];
 std::atomic<uint32_t> function_count;
-alignas(Function) char function_arena[8 << 20];
+HPCPROF_LARGE_TABLE alignas(Function) char function_arena[8 << 20];
 std::atomic<size_t> function_arena_used;
 
 const Function* keep_function(const Function& function) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/arch/instruction.h"
+#include "common/base/large_table.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
 #include "common/stacks/exported_symbols.h"
@@ -17,11 +18,11 @@ std::atomic<const Interpreter*> interpreter;
 namespace {
 
 // A program may load Python again and again, so the oldest place is reused.
-std::array<Interpreter, 16> interpreters;
+HPCPROF_LARGE_TABLE std::array<Interpreter, 16> interpreters;
 std::atomic<size_t> interpreter_count;
 
 // A bit for each module that is known to hold no Python whose frames can be read.
-std::array<std::atomic<uint64_t>, 1024> other_modules;
+HPCPROF_LARGE_TABLE std::array<std::atomic<uint64_t>, 1024> other_modules;
 
 // GCC moves a function's unlikely paths elsewhere. They are where it jumps with its frame in place.
 AddressRange cold_part_of(const Mapping& mapping, AddressRange code) {
