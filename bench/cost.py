@@ -3,7 +3,6 @@
 import shutil
 import statistics
 import subprocess
-import time
 from pathlib import Path
 
 from measuring import (EZTRACE, ONE_CORE, OURS, PROGRAMS, REPORT, SOURCE, Command, best, figures,
@@ -64,34 +63,6 @@ def programs() -> None:
     flood = [*job[:3], PROGRAMS / "call_cost.openmpi", "message", 10 * CALLS]
     alone, ours = (figures("peak_kib", run(*mpirun(1), *tool, *flood))[0] for tool in ([], OURS))
     print(f"call_cost, {10 * CALLS:,} calls: {(ours - alone) / 1024:.1f} MiB more memory")
-
-
-def processes() -> None:
-    def start_up(tool: Command) -> float:
-        start = time.perf_counter()
-        run(*tool, "sh", "-c", "for i in $(seq 200); do /bin/true; done")
-        return (time.perf_counter() - start) * 1000 / 200
-
-    alone, ours = best(start_up, [], OURS)
-    print(f"a command that inherits the preload: {alone:.2f} ms alone, {ours:.2f} ms profiled")
-    job: Command = [PROGRAMS / "call_cost.openmpi", "poll", 1]
-    pairs = [[seconds(*tool, *mpirun(1), *job) * 1000 for tool in ([], OURS)] for _ in range(21)]
-    print(f"an MPI job that only starts and ends: {min(alone for alone, _ in pairs):.0f} ms alone, "
-          f"and hpcprof adds {statistics.median(ours - alone for alone, ours in pairs):.1f} ms")
-    job = [PROGRAMS / "process_scenarios", "fork_when_large"]
-    alone, ours = best(lambda tool: figures("ms_per_fork", run(*tool, *job))[0], [],
-                       [*OURS, "-F", 1000])
-    print(f"fork and wait in a 2 GiB process: {alone:.1f} ms alone, {ours:.1f} ms at 1,000 Hz")
-
-
-def osrt() -> None:
-    """The program and our threads all share one core."""
-    print("call        alone  without osrt adds  with it adds")
-    for kind in ("write", "fwrite", "lock", "open"):
-        job = [PROGRAMS / "os_call_cost", kind, CALLS // (60 if kind == "open" else 3)]
-        alone, off, on = best(lambda tool: figures("ns_per_call", run(*ONE_CORE, *tool, *job))[0],
-                              [], [*OURS, "-F", 0], [*OURS, "-F", 0, "-t", "osrt"])
-        print(f"{kind:6} {alone:7.1f} ns {off - alone:15.1f} ns {on - alone:10.1f} ns", flush=True)
 
 
 def exports() -> None:

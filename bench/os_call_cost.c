@@ -1,6 +1,7 @@
 // Prints the nanoseconds that one call of libc takes, where libc and the kernel do least.
 //
-//   os_call_cost write|fwrite|lock|open CALLS
+//   os_call_cost write|fwrite|lock CALLS
+//   os_call_cost open CALLS PATH     with its close; a %ld in the path stands for the call's number
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -19,7 +20,7 @@ static double now_ns(void) {
 static void* nothing(void* argument) { return argument; }
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
+  if (argc < 3) return 2;
   const long calls = atol(argv[2]);
   const char word[8] = {0};
   FILE* file = fopen("/dev/null", "w");
@@ -40,7 +41,11 @@ int main(int argc, char** argv) {
       pthread_mutex_unlock(&mutex);
     }
   } else {
-    for (long i = 0; i < calls; i += 2) failures += close(open("/dev/null", O_RDONLY)) != 0;
+    char path[4096];
+    for (long i = 0; i < calls; ++i) {
+      if (i == 0 || strchr(argv[3], '%') != NULL) snprintf(path, sizeof path, argv[3], i);
+      failures += close(open(path, O_RDONLY)) != 0;
+    }
   }
   printf("ns_per_call %.2f\n", (now_ns() - start) / (double)calls);
   return fclose(file) != 0 || failures != 0;

@@ -3,9 +3,13 @@
 # The program may have another C++ runtime than ours, or none.
 set(HPCPROF_SELF_CONTAINED -static-libstdc++ -static-libgcc
     LINKER:--as-needed,--gc-sections,--exclude-libs=libstdc++.a:libgcc.a:libgcc_eh.a,-z,defs,-z,now)
-# Every process pays for each segment and each page that it touches. Sorting puts the tables of
-# common/base/large_table.h last.
-list(APPEND HPCPROF_SELF_CONTAINED LINKER:-z,noseparate-code,--sort-section=name)
+
+# A library that every process loads, and so pays for each of its segments and touched pages.
+function(hpcprof_quick_to_load name)
+  set(layout ${PROJECT_SOURCE_DIR}/preload/layout.ld)
+  target_link_options(${name} PRIVATE LINKER:-z,noseparate-code,-T,${layout})
+  set_property(TARGET ${name} APPEND PROPERTY LINK_DEPENDS ${layout})
+endfunction()
 
 # A library that the shim or the core loads from lib/hpcprof.
 function(hpcprof_private_library name)

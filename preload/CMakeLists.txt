@@ -19,6 +19,7 @@ target_link_libraries(hpcprof-core PRIVATE
   hpcprof_openmp hpcprof_osrt hpcprof_sampler
   -Wl,--whole-archive hpcprof_writer hpcprof_stacks hpcprof_base -Wl,--no-whole-archive)
 hpcprof_private_library(hpcprof-core)
+hpcprof_quick_to_load(hpcprof-core)
 
 hpcprof_in_process_library(hpcprof SHARED
   ${PROJECT_SOURCE_DIR}/common/base/loaded_objects.cpp
@@ -48,5 +49,6 @@ target_link_options(hpcprof PRIVATE ${HPCPROF_SELF_CONTAINED} LINKER:-z,nodelete
 target_link_libraries(hpcprof PRIVATE
   -Wl,--no-as-needed $<$<NOT:$<BOOL:${CMAKE_HAVE_LIBC_PTHREAD}>>:pthread$<SEMICOLON>rt>
   -Wl,--as-needed ${CMAKE_DL_LIBS})
+hpcprof_quick_to_load(hpcprof)
 install(TARGETS hpcprof LIBRARY DESTINATION lib)
 add_dependencies(product hpcprof)

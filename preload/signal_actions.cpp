@@ -158,6 +158,17 @@ void stand_in(int number) {
   if (ours.sa_handler != action.sa_handler) libc->sigaction(number, &ours, nullptr);
 }
 
+// It takes one system call and not two where the action is as exec left it. Any other is put back,
+// so the signal must be blocked and not pending.
+void stand_in_for_default(int number) {
+  struct sigaction previous {};
+  const struct sigaction ours = stand_in_for(number, previous);
+  if (libc->sigaction(number, &ours, &previous) != 0) return;
+  if (previous.sa_handler == SIG_DFL && previous.sa_flags == 0) return;
+  libc->sigaction(number, &previous, nullptr);
+  stand_in(number);
+}
+
 }  // namespace
 
 void begin(const HiddenFunctions& hidden) {
@@ -166,8 +177,12 @@ void begin(const HiddenFunctions& hidden) {
   // holds a handler back, perhaps for ever.
   leaves_defaults_alone = getpid() == 1 || __tsan_init != nullptr;
   malloc_lock::find();
+  const SignalsBlocked meanwhile;
+  sigset_t pending;
+  sigpending(&pending);
   for (int number = 1; number < NSIG; ++number) {
-    if (ends_process_by_default(number)) stand_in(number);
+    if (!ends_process_by_default(number)) continue;
+    sigismember(&pending, number) != 0 ? stand_in(number) : stand_in_for_default(number);
   }
 }
 

@@ -78,6 +78,17 @@ void* run_thread(void* held) {
   return start.routine(start.argument);
 }
 
+// Returns the log that the calling thread had.
+ThreadLog* leave_log() {
+  ThreadLog* log = std::exchange(current_log, nullptr);
+  if (log == nullptr) return nullptr;
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // No tick finds the log from here on.
+  for (const Collector* collector : kCollectors) {
+    if (collector->thread_ends != nullptr) collector->thread_ends(*log);
+  }
+  return log;
+}
+
 }  // namespace
 
 void begin() {
@@ -116,17 +127,11 @@ ThreadLog* adopt() {
 }
 
 void release() {
-  ThreadLog* log = std::exchange(current_log, nullptr);
-  if (log == nullptr) return;
-  std::atomic_signal_fence(std::memory_order_seq_cst);  // No tick finds the log from here on.
-  for (const Collector* collector : kCollectors) {
-    if (collector->thread_ends != nullptr) collector->thread_ends(*log);
-  }
-  log->end();
+  if (ThreadLog* log = leave_log()) log->end();
 }
 
 void after_fork_in_child() {
-  release();
+  leave_log();
   live_threads = 1;
   this_thread.creator = 0;
   this_thread.created_ns = 0;

@@ -18,7 +18,7 @@ struct QueueTime {
   uint64_t turns = 0;      // How often it has been given one.
 };
 
-// Both of those for the calling thread, if it is the process's first.
+// That and its count of blocks, for the calling thread. Nothing unless it is the process's first.
 struct SwitchCounts {
   QueueTime queue;
   uint64_t blocks = 0;

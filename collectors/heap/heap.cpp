@@ -7,6 +7,7 @@
 
 #include "collectors/heap/heap_track.h"
 #include "collectors/heap/sampling.h"
+#include "common/base/large_table.h"
 
 // The program's free. In this library the linker gives the plain name to our own heap.
 extern "C" uint64_t __real_free(uint64_t, uint64_t, uint64_t);
@@ -48,7 +49,7 @@ enum Symbol {
   kSymbols
 };
 
-std::array<FunctionHook, kSymbols> function_hooks;
+HPCPROF_LARGE_TABLE std::array<FunctionHook, kSymbols> function_hooks;
 
 template <class Signature = Function>
 [[gnu::always_inline]] inline Signature* original(Symbol symbol) {

@@ -16,4 +16,8 @@ void begin_recording(Recorder& recorder);
 Word trace(const Function& function, void* next, const Arguments& arguments,
            const void* return_address);
 
+// The same for a function with kChangesPaths or kReapsChild.
+Word trace_change(const Function& function, void* next, const Arguments& arguments,
+                  const void* return_address);
+
 }  // namespace hpcprof::osrt

@@ -63,11 +63,22 @@ constexpr ByteRule items_of_size(uint8_t at) { return {kItems, at}; }
 constexpr ByteRule copied_from(uint8_t at) { return {kCopied, at}; }
 constexpr ByteRule unless_peeking(uint8_t flags_at) { return {kUnlessPeeking, flags_at}; }
 
+// See paths.h.
+enum PathUse : uint8_t {
+  kNoPath,
+  kPath,          // It opens its first argument.
+  kPathAndFlags,  // As open does.
+  kPathInBase,    // As openat does.
+  kChangesPaths,
+  kReapsChild,  // Which may have changed them.
+};
+
 struct Function {
   const char* name;
   format::FileEffect effect = format::FileEffect::kOther;
   FilePlace file = kNoPlace;
   ByteRule bytes = kNoBytes;
+  PathUse path = kNoPath;
 };
 
 }  // namespace hpcprof::osrt

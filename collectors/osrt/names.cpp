@@ -28,7 +28,14 @@ bool is_own_call(const stacks::Mapping& caller, uint64_t return_address) {
   return name.starts_with("libcupti") || name.starts_with("libnvperf_");
 }
 
-// Empty if the descriptor is not open.
+bool is_regular_file(int descriptor) {
+  struct stat status {};
+  return arch::system_call(SYS_fstat, descriptor, reinterpret_cast<uint64_t>(&status)) == 0 &&
+         S_ISREG(status.st_mode);
+}
+
+}  // namespace
+
 std::string name_behind(int descriptor) {
   const std::string link = "/proc/thread-self/fd/" + std::to_string(descriptor);
   const std::unique_ptr<char[]> buffer(new char[PATH_MAX]);
@@ -41,14 +48,6 @@ std::string name_behind(int descriptor) {
   }
   return name_of_link_target({buffer.get(), static_cast<size_t>(size)});
 }
-
-bool is_regular_file(int descriptor) {
-  struct stat status {};
-  return arch::system_call(SYS_fstat, descriptor, reinterpret_cast<uint64_t>(&status)) == 0 &&
-         S_ISREG(status.st_mode);
-}
-
-}  // namespace
 
 uint32_t Sites::learn(Call call, uint32_t generation, std::atomic<Cached>* cached) {
   const ErrnoKeeper keep;
@@ -79,8 +78,8 @@ uint32_t Sites::learn(Call call, uint32_t generation, std::atomic<Cached>* cache
 uint32_t Files::learn(int descriptor) {
   if (descriptor < 0 || !is_own_process()) return format::kNoFile;
   const std::string name = name_behind(descriptor);
-  const uint32_t file = name.empty() ? format::kNoFile : number_of(name, descriptor);
-  if (is_kept(descriptor)) by_descriptor_[descriptor] = file;
+  const uint32_t file = name.empty() ? format::kNoFile : enter(name, descriptor).id;
+  keep(descriptor, file);
   return file;
 }
 
@@ -88,21 +87,22 @@ void Files::forget_from(int lowest) {
   for (int descriptor = std::max(lowest, 0); descriptor < kKeptDescriptors; ++descriptor) {
     by_descriptor_[descriptor].store(format::kNoFile, std::memory_order_relaxed);
   }
+  changes += kOneChange;
 }
 
-uint32_t Files::number_of(std::string_view name, int descriptor) {
+Files::Name& Files::enter(std::string_view name, int descriptor, bool is_regular) {
   constexpr std::string_view kRest = "[other]";
   const uint64_t hash = hash_bytes(name);
-  if (const uint32_t* known = by_name_.find(hash, name)) return *known;
+  if (Name* known = by_name_.find(hash, name)) return *known;
   if (name != kRest && (by_name_.size() >= kMaxNames || name_bytes_ >= kMaxNameBytes)) {
     recorder_.count(LossKind::kFilesMerged);
-    return number_of(kRest, -1);
+    return enter(kRest, -1);
   }
   const uint32_t id = ++last_id_;
   name_bytes_ += name.size();
-  recorder_.define(format::File{id, mask_secrets(name), is_regular_file(descriptor)});
-  by_name_.add(hash, std::string(name), id);
-  return id;
+  if (descriptor >= 0) is_regular = is_regular_file(descriptor);
+  recorder_.define(format::File{id, mask_secrets(name), is_regular});
+  return by_name_.add(hash, std::string(name), id, name == kRest);
 }
 
 }  // namespace hpcprof::osrt

@@ -6,6 +6,9 @@
 #include <cstdarg>
 
 #include "collectors/osrt/call.h"
+#include "collectors/osrt/paths.h"
+#include "common/base/arch/jump_stubs.h"
+#include "common/base/large_table.h"
 
 namespace hpcprof::osrt {
 namespace {
@@ -13,7 +16,7 @@ namespace {
 using enum format::FileEffect;
 
 bool is_tracing;
-Addresses hidden_definitions;
+HPCPROF_LARGE_TABLE Addresses hidden_definitions;
 
 constexpr Function kFunctions[] = {
 #define CALL(symbol, ...) {__VA_ARGS__},
@@ -43,8 +46,10 @@ bool is_robust(const pthread_mutex_t& mutex) {
 
 template <Symbol kSymbol>
 Word plain(Word a, Word b, Word c, Word d, Word e, Word f) {
-  return trace(kFunctions[kSymbol], hidden_definitions[kSymbol], {a, b, c, d, e, f},
-               __builtin_return_address(0));
+  constexpr PathUse kUse = kFunctions[kSymbol].path;
+  constexpr auto kTrace = kUse == kChangesPaths || kUse == kReapsChild ? trace_change : trace;
+  return kTrace(kFunctions[kSymbol], hidden_definitions[kSymbol], {a, b, c, d, e, f},
+                __builtin_return_address(0));
 }
 
 template <Symbol kSymbol, bool (*kTakeIfFree)(void*)>
@@ -102,10 +107,25 @@ void start(const Host& /*host*/, Recorder& recorder) {
 }
 
 void thread_begins(ThreadLog& log) {
-  if (is_tracing) log.os_calls = std::make_unique<OsCallQueue>();
+  if (!is_tracing) return;
+  log.set_state(Source::kOsrt, std::make_unique<OpenedPaths>());
+  log.os_calls = std::make_unique<OsCallQueue>();
 }
 
 }  // namespace
+
+#define CALL(...)
+#define LOCK CALL
+#define VARIADIC CALL
+#define OWN CALL
+#define JUMP(symbol, flag)                                                            \
+  extern "C" [[gnu::visibility("hidden")]] void hpcprof_before_##symbol();            \
+  extern "C" [[gnu::used, gnu::visibility("hidden")]] void* hpcprof_note_##symbol() { \
+    (flag) = true;                                                                    \
+    return hidden_definitions[k_##symbol];                                            \
+  }                                                                                   \
+  HPCPROF_BINDING_STUB(hpcprof_before_##symbol, hpcprof_note_##symbol)
+#include "collectors/osrt/functions.def"
 
 const Collector kCollector = {start, thread_begins, nullptr};
 
@@ -118,6 +138,7 @@ void wrap(Addresses& definitions) {
 #define LOCK(symbol, name, take) address_of(contended<k_##symbol, take>),
 #define VARIADIC(symbol, name, fixed, twin) variadic_wrapper<k_##symbol, fixed, k_##twin>(),
 #define OWN CALL
+#define JUMP(symbol, flag) address_of(hpcprof_before_##symbol),
 #include "collectors/osrt/functions.def"
   };
   for (size_t i = 0; i < kSymbolCount; ++i) {

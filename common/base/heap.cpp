@@ -90,7 +90,8 @@ struct Slab {
   alignas(kAlignment) char bytes[kSlabBytes - kAlignment];
 };
 
-[[gnu::section(".bss.heap")]] Slab first_slab;  // Between the small variables and the large.
+// preload/layout.ld puts it right behind the small variables.
+[[gnu::section(".bss.heap")]] constinit Slab first_slab{};
 std::atomic<Slab*> current_slab = &first_slab;
 
 Block* cut(size_t bytes) {

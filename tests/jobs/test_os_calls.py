@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,16 @@ def test_children_do_not_rename_the_parents_files():
     written = row(table("files"), name=str(Path.cwd() / "parent"))
     assert (written["bytes_written"], written["processes"]) == (22, 2)
     assert Path("parent").stat().st_size == 22 and files()["other"] == (1, 0, 0)
+
+
+@both_builds
+def test_a_path_gets_the_kernels_name_whatever_it_led_to_before(program):
+    Path("tree").mkdir()
+    done = record("-o", Path(OUT).resolve(), "env", "-C", "tree", program, "paths")
+    kernels = Counter(done.stdout.splitlines())
+    assert len(kernels) == 7
+    assert {r["name"]: r["bytes_written"] for r in table("files")
+            if r["bytes_written"] and r["name"] != "[pipe]"} == kernels
 
 
 def test_nothing_of_the_profilers_own_is_recorded():

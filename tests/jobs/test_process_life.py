@@ -23,6 +23,18 @@ def test_the_program_sees_only_the_names_that_we_hide():
     assert run(RUN, "/usr/bin/python3", "-c", script).stdout == f"{[False] * 5}\n"
 
 
+def test_a_process_loads_no_other_library_for_us():
+    needed = re.findall(r"NEEDED\s+(\S+)", run("objdump", "-p", LIBRARY.parent /
+                                               "hpcprof/libhpcprof-core.so").stdout)
+    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
+
+
+def test_a_sleep_from_the_start_is_counted_whole():
+    run(RUN, "-F", 10, "sleep", "0.12")  # The recording thread rests for the first 20 ms.
+    (thread,) = table("threads")
+    assert thread["blocked_ns"] >= 0.115e9
+
+
 def test_short_processes_leave_no_file():
     assert run(RUN, "sh", "-c", "cat; exit 37", stdin="through", status=37).stdout == "through"
     assert len(record_files()) == 0 or all(p["wall_ns"] >= 1e8 for p in table("health"))
@@ -93,7 +105,8 @@ def test_threads_get_no_malloc_arena_from_us():
 
 
 def test_a_program_that_uses_all_its_memory_runs_on():
-    (line,) = warnings(run(RUN, PROCESS, "use_all_memory"))
+    # To write so long a command, the recorder needs more memory than it starts with.
+    (line,) = warnings(run(RUN, PROCESS, "use_all_memory", "x" * 60_000))
     assert "ran out of memory" in line
     assert table("health")[0]["end"] == "cut"
 

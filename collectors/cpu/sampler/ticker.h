@@ -42,9 +42,8 @@ class Ticker {
 
   // Each returns an error number.
   int start_perf(pid_t tid, uint64_t period_ns);
-  int start_timer(
-      pid_t tid, uint64_t period_ns,
-      uint64_t used_ns = 0);  // Of the first period.  // Beside the perf event, if there is one.
+  // Beside the perf event, if there is one. `used_ns` of the first period have gone by.
+  int start_timer(pid_t tid, uint64_t period_ns, uint64_t used_ns = 0);
 
   // Moves from the timer alone to both, if the kernel allows it.
   void add_perf(pid_t tid, uint64_t period_ns);

@@ -18,7 +18,7 @@ std::atomic<const Interpreter*> interpreter;
 namespace {
 
 // A program may load Python again and again, so the oldest place is reused.
-HPCPROF_LARGE_TABLE std::array<Interpreter, 16> interpreters;
+HPCPROF_LARGE_TABLE constinit std::array<Interpreter, 16> interpreters{};
 std::atomic<size_t> interpreter_count;
 
 // A bit for each module that is known to hold no Python whose frames can be read.

@@ -3,12 +3,15 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -219,10 +222,55 @@ static void children(const char* unused) {
   CHECK(write(parents, block, 1) == 1);
   // NOLINTBEGIN(clang-analyzer-*.vfork, clang-analyzer-*.Vfork): so do shells and Python.
   if (vfork() == 0) _exit(dup2(others, parents) != parents || write(parents, block, 100) != 100);
+  if (vfork() == 0) _exit(close(parents) != 0 || open("other", O_RDONLY) != parents);
   // NOLINTEND(clang-analyzer-*.vfork, clang-analyzer-*.Vfork)
   if (fork() == 0) _exit(write(parents, block, 20) != 20);
-  for (int i = 0, status = 0; i < 2; ++i) CHECK(wait(&status) > 0 && status == 0);
+  for (int i = 0, status = 0; i < 3; ++i) CHECK(wait(&status) > 0 && status == 0);
   CHECK(write(parents, block, 1) == 1);
+}
+
+// Opens the path a few times, writes a byte each time, and prints what the kernel calls the file.
+static void visit(int base, const char* path) {
+  for (int i = 0; i < 3; ++i) {
+    const int flags = O_WRONLY | O_CREAT;
+    const int fd = base == AT_FDCWD ? open(path, flags, 0600) : openat(base, path, flags, 0600);
+    char link[32], name[4096] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    CHECK(readlink(link, name, sizeof name - 1) > 0 && write(fd, block, 1) == 1 && close(fd) == 0);
+    puts(name);
+  }
+}
+
+static int visit_in_walk(const char* path, const struct stat* status, int kind, struct FTW* place) {
+  if (kind == FTW_F) visit(AT_FDCWD, path + place->base);
+  return 0;
+}
+
+// One path leads to one file after another, in quick succession.
+static void paths(const char* unused) {
+  CHECK(mkdir("a", 0700) == 0 && mkdir("b", 0700) == 0 && symlink("a", "link") == 0);
+  const char* const names[] = {"f", "a/f", "a/g", "./a/../f", "a//f", "link/f", "b/f", "b/./g"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; ++i) visit(AT_FDCWD, names[i]);
+  CHECK(symlink("../b/f", "a/to_b") == 0);
+  visit(AT_FDCWD, "a/f"), visit(AT_FDCWD, "a/to_b"), visit(AT_FDCWD, "a/f");
+  CHECK(unlink("a/f") == 0 && symlink("g", "a/f") == 0);
+  visit(AT_FDCWD, "a/f"), visit(AT_FDCWD, "link/g");
+  // No function of libc's sees this change.
+  CHECK(unlink("link") == 0 && syscall(SYS_symlinkat, "b", AT_FDCWD, "link") == 0);
+  visit(AT_FDCWD, "link/g"), visit(AT_FDCWD, "f");
+
+  int base = open("a", O_RDONLY);
+  CHECK(chdir("link") == 0);
+  visit(AT_FDCWD, "f"), visit(AT_FDCWD, "../f"), visit(AT_FDCWD, "g"), visit(base, "g");
+  CHECK(fchdir(base) == 0);
+  visit(AT_FDCWD, "g"), visit(base, "g");
+  CHECK(rename("../a", "../c") == 0);
+  visit(AT_FDCWD, "g"), visit(base, "g"), visit(AT_FDCWD, "../b/g");
+  CHECK(close(base) == 0 && open("../b", O_RDONLY) == base);
+  visit(base, "g"), visit(AT_FDCWD, "g");
+  CHECK(system("LD_PRELOAD= exec mv ../c ../d") == 0);
+  visit(AT_FDCWD, "g");
+  CHECK(chdir("..") == 0 && nftw(".", visit_in_walk, 8, FTW_CHDIR | FTW_PHYS) == 0);
 }
 
 // It jumps to usleep, which so returns straight to the profiler's handler for this signal.
@@ -254,4 +302,4 @@ static void log_lines(const char* how) {
 
 RUN_ONE_OF(SCENARIO(descriptors), SCENARIO(streams), SCENARIO(waits), SCENARIO(old_condition),
            SCENARIO(handlers), SCENARIO(abandoned), SCENARIO(children), SCENARIO(quiet),
-           SCENARIO(log_lines))
+           SCENARIO(log_lines), SCENARIO(paths))

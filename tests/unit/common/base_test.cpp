@@ -14,12 +14,14 @@ namespace hpcprof {
 namespace {
 
 TEST(Units, TimesAsUsersTypeThem) {
-  for (const char* text : {"1500us", "1.5ms", " 1.5 MS\r\n", "1500 µs", "1.5e6ns", "0.0015s"}) {
+  for (const char* text : {"1500us", "1.5ms", " 1.5 MS\r\n", "1500 µs", "1.5e6ns", "0.0015s",
+                           ".0015s", "15E-4s", "1500.us", "15e+5ns"}) {
     EXPECT_EQ(parse_time(text, BareNumber::kRefused), 1'500'000) << text;
   }
   EXPECT_EQ(parse_time("2", BareNumber::kSeconds), 2 * kSecond);
   EXPECT_EQ(parse_time("0", BareNumber::kRefused), 0);
-  for (const char* text : {"2", "", "ms", "-1ms", "1,5ms", "nan s", "inf s", "1e30s", "1 parsec"}) {
+  for (const char* text : {"2", "", "ms", "-1ms", "1,5ms", "nan s", "inf s", "1e30s", "1 parsec",
+                           ".s", "1es", "1e999s", "1.5.0s"}) {
     EXPECT_EQ(parse_time(text, BareNumber::kRefused), std::nullopt) << text;
   }
 }
