@@ -49,3 +49,7 @@ set_target_properties(many_ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 add_executable(clock_cost clock_cost.cpp)
 target_link_libraries(clock_cost PRIVATE hpcprof_base)
 set_target_properties(clock_cost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+
+add_executable(budget_model budget_model.cpp)
+target_link_libraries(budget_model PRIVATE hpcprof_writer)
+set_target_properties(budget_model PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)

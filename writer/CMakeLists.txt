@@ -6,6 +6,7 @@ hpcprof_in_process_library(hpcprof_writer STATIC
   drain.cpp
   tracks/event_chunk.cpp
   output/file_sink.cpp
+  tracks/folded_operations.cpp
   tracks/gpu_track.cpp
   lineage.cpp
   look_budget.cpp
@@ -22,6 +23,7 @@ hpcprof_in_process_library(hpcprof_writer STATIC
   recorder.cpp
   resources.cpp
   replay_gate.cpp
+  size_budget.cpp
   output/spooler.cpp
   buffers/thread_log.cpp
   task_files.cpp

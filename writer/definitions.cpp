@@ -55,13 +55,13 @@ void Definitions::name_generated_code() {
   if (!has_generated_code_) return;
   perf_map_.read(kMaxReadBytes, [this](format::GeneratedCode& code) {
     generated_name_bytes_ += code.name.size();
-    if (frozen_ || generated_name_bytes_ > kMaxNameBytes) code.name.clear();
+    if (room_ != Room::kPlenty || generated_name_bytes_ > kMaxNameBytes) code.name.clear();
     fresh.add(code);
   });
 }
 
 uint32_t Definitions::intern_stack(std::span<const stacks::CodeAddress> frames, bool complete) {
-  if (frames_.size() >= kMaxFrames && !frozen_) frames_.clear(), last_stack_.clear();
+  if (frames_.size() >= kMaxFrames && room_ == Room::kPlenty) frames_.clear(), last_stack_.clear();
   uint32_t frame = complete ? format::kCompleteRoot : format::kCutRoot;
   auto code = frames.rbegin();
   size_t shared = 0;
@@ -76,9 +76,11 @@ uint32_t Definitions::intern_stack(std::span<const stacks::CodeAddress> frames, 
       frame = last_stack_.emplace_back(edge, known->second).second;
       continue;
     }
-    // Once the table is full and cannot be reset, a new stack keeps only its innermost frame.
-    if (frozen_ && frames_.size() >= kMaxFrames && frames.size() > 1) {
-      return intern_stack(frames.first(1), false);
+    const bool is_innermost = code + 1 == frames.rend();
+    if (room_ == Room::kNone || (room_ == Room::kLittle && !is_innermost)) {
+      if (spare_frames_ == 0)
+        return is_innermost ? format::kCutRoot : intern_stack(frames.first(1), false);
+      --spare_frames_;
     }
     if (frames_.size() >= 2 * kMaxFrames) return format::kCutRoot;
     ++last_frame_;
@@ -96,7 +98,7 @@ uint32_t Definitions::intern_path(uint32_t site, std::span<const stacks::CodeAdd
   uint64_t hash = hash_combine(0, site);
   for (const stacks::CodeAddress code : frames) hash = hash_combine(hash, code);
   if (const auto known = paths_.find(hash); known != paths_.end()) return known->second;
-  if ((frozen_ || paths_.size() >= kMaxPaths) && !frames.empty())
+  if ((room_ != Room::kPlenty || paths_.size() >= kMaxPaths) && !frames.empty())
     return intern_path(site, {}, false);
   const auto id = static_cast<uint32_t>(paths_.size() + 1);
   fresh.add(format::Path{id, site, intern_stack(frames, complete)});
@@ -108,7 +110,7 @@ uint32_t Definitions::intern_blocker(format::Blocker blocker) {
   const auto key = [&] {
     return (blocker.call + static_cast<char>(blocker.kind)).append(blocker.file);
   };
-  if ((frozen_ || blockers_.size() >= kMaxBlockers) && !blockers_.contains(key())) {
+  if ((room_ != Room::kPlenty || blockers_.size() >= kMaxBlockers) && !blockers_.contains(key())) {
     blocker.file.clear();
   }
   const auto [known, is_new] = blockers_.emplace(key(), blockers_.size() + 1);

@@ -21,7 +21,9 @@ class Definitions {
   template <class Record>
   void add(const Record& record) {
     if constexpr (std::is_same_v<Record, format::Communicator>) {
-      if (frozen_) return;  // No operation will refer to it.
+      // The operations on one that is left out are not paired.
+      if (room_ != Room::kPlenty && spare_communicators_ == 0) return;
+      if (room_ != Room::kPlenty) --spare_communicators_;
     }
     if constexpr (std::is_same_v<Record, format::Site>) {
       add_code(stacks::code_address(record.module, record.address));
@@ -49,8 +51,11 @@ class Definitions {
   // Adds the new lines of the process's perf map, if a stack has had code that lies in no file.
   void name_generated_code();
 
-  // Called when the file reaches --max-size. From then on, few definitions are added.
-  void freeze() { frozen_ = true; }
+  // What --max-size leaves for them. With little, a stack whose callers are new keeps only its
+  // innermost frame. With none, a new stack has no frames.
+  enum class Room : uint8_t { kPlenty, kLittle, kNone };
+  Room room() const { return room_; }
+  void set_room(Room room) { room_ = room; }
 
   format::Encoder fresh;
   format::Encoder repeated;  // Second copies, for a later chunk.
@@ -83,7 +88,8 @@ class Definitions {
   names::PerfMap perf_map_;
   uint64_t generated_name_bytes_ = 0;
   bool has_generated_code_ = false;
-  bool frozen_ = false;
+  Room room_ = Room::kPlenty;
+  uint32_t spare_frames_ = 512, spare_communicators_ = 16;  // For when there is no room.
 };
 
 }  // namespace hpcprof

@@ -77,9 +77,9 @@ void Drain::run() {
       }
     }
     const uint64_t now = now_ns();
-    const uint64_t due =
-        std::min(context_.window.next_change(now, recorder_.capture_requested_),
-                 sent_bytes_ != 0 ? next_flush_ns_ : recorder_.start_ns_ + Recorder::kShortestLife);
+    const uint64_t due = std::min(
+        {context_.window.next_change(now, recorder_.capture_requested_), next_listing_ns_,
+         sent_bytes_ != 0 ? next_flush_ns_ : recorder_.start_ns_ + Recorder::kShortestLife});
     const bool is_over = state != format::State::kRunning;
     const uint64_t pause = std::min(context_.poll_period_ns != 0 ? context_.poll_period_ns : due,
                                     due - std::min(due, now));
@@ -132,6 +132,7 @@ void Drain::pass(format::State state, bool is_requested) {
   for (const auto& track : tracks_) track->drain(context_, state != format::State::kRunning);
   ++recorder_.passes_;
   futex_wake_all(recorder_.passes_);
+  update_listing(state);
   update_window();
 
   const uint64_t now = now_ns();
@@ -139,7 +140,7 @@ void Drain::pass(format::State state, bool is_requested) {
   const bool is_final = is_requested && state != format::State::kRunning;
   if (recorder_.fate_ == Recorder::Fate::kKept && (is_final || now >= next_flush_ns_)) {
     next_flush_ns_ = now + kFlushPeriod;
-    if (is_final || spooler_->backlog_bytes() < kTotalsBacklog) {
+    if (is_final || (budget_.lists() && spooler_->backlog_bytes() < kTotalsBacklog)) {
       flush(state);
     } else {
       for (Thread& thread : threads_) thread.track.off_cpu().fold();
@@ -200,7 +201,7 @@ void Drain::hold_binaries(std::function<void()> then) {
 }
 
 void Drain::note_child_end(const format::ChildEnd& end) {
-  if (!is_capped_) definitions().add(end);
+  if (!has_little_room()) definitions().add(end);
 }
 
 void Drain::name_thread(pid_t tid, const std::string& name) {
@@ -255,17 +256,58 @@ size_t Drain::send_full_chunk() {
   return chunk_bytes();
 }
 
+// This may come in the middle of a drain, so it only ever gives up detail.
 void Drain::choose_detail() {
-  const LossKind cause = is_capped_ ? LossKind::kFoldedAtMaxSize : LossKind::kFoldedInStall;
+  const LossKind cause = budget_.is_thinning() || spooler_->has_failed()
+                             ? LossKind::kFoldedAtMaxSize
+                             : LossKind::kFoldedInStall;
   recorder_.losses_[static_cast<size_t>(cause)] += std::exchange(context_.folded, 0);
-  // A sixteenth of the file is left for the totals.
-  const uint64_t limit = recorder_.options.max_size;
-  is_capped_ = is_capped_ || spooler_->has_failed() || sent_bytes_ >= limit - limit / 16;
-  if (is_capped_) definitions().freeze();
+  budget_.check(sealed_bytes());
+  set_detail(std::max(context_.detail, affordable_detail()), drained_ns_);
+  using enum Definitions::Room;
+  definitions().set_room(budget_.is_full() || spooler_->has_failed() ? kNone
+                         : budget_.has_room_for_definitions()        ? kPlenty
+                                                                     : kLittle);
+}
+
+Detail Drain::affordable_detail() const {
   const size_t backlog = spooler_->backlog_bytes();
-  context_.detail = is_capped_ || backlog >= kTotalsBacklog ? Detail::kTotals
-                    : backlog >= kUntimedBacklog            ? Detail::kUntimed
-                                                            : Detail::kEverything;
+  if (!budget_.lists() || spooler_->has_failed() || backlog >= kTotalsBacklog)
+    return Detail::kTotals;
+  return backlog >= kUntimedBacklog ? Detail::kUntimed : Detail::kEverything;
+}
+
+void Drain::set_detail(Detail detail, uint64_t time_ns) {
+  const bool lists = detail == Detail::kEverything;
+  if (lists != (std::exchange(context_.detail, detail) == Detail::kEverything))
+    definitions().add(format::Listing{time_ns, lists});
+}
+
+// Begins and ends stretches, just after the rings were emptied. A flush at either edge keeps a
+// stretch's events apart from the totals around it.
+void Drain::update_listing(format::State state) {
+  constexpr size_t kPacking = 3;  // Records shrink by about this factor.
+  const uint64_t now = drained_ns_ = now_ns();
+  if (state != format::State::kRunning) return;
+  const size_t fresh_bytes = definitions().fresh.size() / kPacking;
+  uint64_t bytes = sealed_bytes() + fresh_bytes;
+  for (const Thread& thread : threads_) bytes += thread.track.unsealed_bytes() / kPacking;
+  budget_.update({read_clock(CLOCK_REALTIME), now - recorder_.start_ns_}, bytes,
+                 defined_bytes_ + fresh_bytes);
+  const bool was_listing = context_.detail == Detail::kEverything;
+  const bool will_list = budget_.is_stretch_due() || affordable_detail() == Detail::kEverything;
+  if ((was_listing != will_list || budget_.is_flush_due()) &&
+      spooler_->backlog_bytes() < kTotalsBacklog) {
+    flush(state);
+    bytes = sealed_bytes();
+  }
+  if (budget_.is_stretch_due()) budget_.begin_stretch(bytes);
+  const Detail detail = affordable_detail();
+  if (context_.detail == Detail::kTotals && detail != Detail::kTotals) {
+    for (Thread& thread : threads_) thread.track.resume(budget_.left() / 4);
+  }
+  set_detail(detail, was_listing ? now : now_ns());
+  next_listing_ns_ = now + budget_.pause_ns();
 }
 
 void Drain::update_window() {
@@ -324,7 +366,7 @@ void Drain::retire(Thread& thread) {
 
 // OpenMP runtimes and programs bind themselves at any time, so each flush looks again.
 void Drain::note_affinity() {
-  if (is_capped_) return;
+  if (has_little_room()) return;
   format::Affinity now{allowed_cpus(getpid())};
   if (now.cpus.empty() || now.cpus == affinity_.cpus) return;
   affinity_ = std::move(now);
@@ -342,7 +384,7 @@ void Drain::note_coverage() {
 
 void Drain::note_cpus(Thread& thread) {
   const ThreadLog& log = *thread.log;
-  if (is_capped_ || !thread.has_run || log.number == format::kMainThread) return;
+  if (has_little_room() || !thread.has_run || log.number == format::kMainThread) return;
   std::vector<int32_t> now = log.has_ended() ? log.last_cpus : allowed_cpus(log.tid);
   if (now.empty() || now == thread.cpus) return;
   thread.cpus = std::move(now);
@@ -374,20 +416,21 @@ void Drain::count_unseen_threads(uint64_t all_ns) {
   if (unseen_ns >= std::max(100 * kMillisecond, all_ns / 10)) count = unseen_ns / kMillisecond;
 }
 
-// Chunks shrink as the file nears its limit, so that the last ones do not carry it past.
+// Chunks shrink as the listing nears its end, so that the last ones do not carry it far past.
 size_t Drain::chunk_bytes() const {
-  if (is_capped_) return kChunkBytes;
-  const uint64_t left =
-      recorder_.options.max_size - std::min(recorder_.options.max_size, sent_bytes_);
-  return std::clamp<uint64_t>(left / (2 * threads_.size() + 1), 1 << 10, kChunkBytes);
+  if (!budget_.lists()) return kChunkBytes;
+  const uint64_t least = std::clamp<uint64_t>(budget_.left() / 8, 1 << 10, 16 << 10);
+  return std::clamp<uint64_t>(budget_.room(sealed_bytes()) / (threads_.size() + 1), least,
+                              kChunkBytes);
 }
 
 void Drain::seal(format::ChunkKind kind, format::Encoder& records) {
   if (records.empty()) return;
   if (!packer_) packer_.emplace();
-  const uint64_t now = now_ns();
+  const uint64_t now = now_ns(), before = unsent_.size();
   packer_->pack({.kind = kind, .sequence = sequence_++, .first_ns = now, .last_ns = now},
                 records.payload(), unsent_);
+  if (kind == format::ChunkKind::kDefinitions) defined_bytes_ += unsent_.size() - before;
   records.clear();
 }
 
@@ -439,7 +482,8 @@ void Drain::seal_status(format::State state, uint64_t time_ns) {
 }
 
 void Drain::flush(format::State state) {
-  const uint64_t user_ns = process_user_ns();
+  const uint64_t user_ns = process_user_ns(), bytes_before = sealed_bytes() - defined_bytes_;
+  const bool has_only_totals = context_.detail == Detail::kTotals;
   read_messages();  // Each thread that has added to that is adopted before its clocks are read.
   observer_.look_for_flush(state != format::State::kRunning);
   for (Thread& thread : threads_) update_time(thread, state);
@@ -462,6 +506,7 @@ void Drain::flush(format::State state) {
   choose_detail();
   seal(format::ChunkKind::kDefinitions, definitions().repeated);
   seal_status(state, time_ns);
+  if (has_only_totals) budget_.note_flush(sealed_bytes() - defined_bytes_ - bytes_before);
 }
 
 void Drain::send() {

@@ -12,6 +12,7 @@
 #include "writer/observer.h"
 #include "writer/output/spooler.h"
 #include "writer/recorder.h"
+#include "writer/size_budget.h"
 #include "writer/tracks/gpu_track.h"
 #include "writer/tracks/process_track.h"
 #include "writer/tracks/track.h"
@@ -68,6 +69,11 @@ class Drain {
   void drain_threads();
   void drain_gpu(const std::vector<GpuBatch>& batches);
   void choose_detail();
+  Detail affordable_detail() const;
+  void set_detail(Detail detail, uint64_t time_ns);
+  void update_listing(format::State state);
+  uint64_t sealed_bytes() const { return sent_bytes_ + unsent_.size(); }
+  bool has_little_room() const { return context_.definitions.room() != Definitions::Room::kPlenty; }
   void update_window();
   void read_clocks(Thread& thread) const;
   void update_time(Thread& thread, format::State state);
@@ -122,7 +128,11 @@ class Drain {
   std::vector<std::pair<std::string, std::string>> unsaid_;
   uint64_t sent_bytes_ = 0;
   uint64_t next_flush_ns_ = 0;
-  bool is_capped_ = false;
+
+  SizeBudget budget_{recorder_.options.max_size};
+  uint64_t defined_bytes_ = 0;  // Of `sealed_bytes`.
+  uint64_t drained_ns_ = 0;     // When the rings were last emptied.
+  uint64_t next_listing_ns_ = Window::kNever;
 };
 
 }  // namespace hpcprof

@@ -118,16 +118,11 @@ void HeapTrack::drain(TrackContext& context, bool is_final) {
                 [&](const HeapEvent& event, uint64_t position) { take(context, event, position); });
 }
 
-void HeapTrack::flush(TrackContext& context, bool is_final) {
+void HeapTrack::flush(TrackContext& context, bool /*is_final*/) {
   constexpr int64_t kCreditOfAFlush = 500;
-  constexpr uint32_t kFlushesWithoutRoom =
-      20;  // Past --max-size, only one in these has a snapshot.
-  if (is_final || context.detail != Detail::kTotals || ++flushes_ % kFlushesWithoutRoom == 0) {
-    const int64_t credit = credit_;
-    snapshot(context);
-    credit_ = credit;
-  }
-  credit_ = std::min(credit_ + kCreditOfAFlush, kFullCredit);
+  const int64_t credit = credit_;
+  snapshot(context);
+  credit_ = std::min(credit + kCreditOfAFlush, kFullCredit);
 }
 
 }  // namespace hpcprof::allocations

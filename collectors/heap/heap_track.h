@@ -56,7 +56,6 @@ class HeapTrack final : public ProcessTrack {
   uint64_t unseen_ = 0;                   // Its most before a fall that took no snapshot.
   int64_t credit_ = kFullCredit;
   uint64_t last_pass_ns_ = now_ns(), pass_ns_ = last_pass_ns_, changed_since_ns_ = 0;
-  uint32_t flushes_ = 0;
   bool has_given_up_ = false;
   bool has_ended_ = false;  // Other threads may go on allocating while the process exits.
 };

@@ -40,7 +40,9 @@ inline constexpr LossDescription kLosses[] = {
      "raise ulimit -n and ulimit -i"},
     {true, "calls were dropped, because the recording thread got no CPU for 10 s",
      "give the process a core that it does not share with real-time work"},
-    {false, "events are in the totals but not on the timeline, because the file reached --max-size",
+    {false,
+     "events are in the totals but not on the timeline, because a file near --max-size lists only "
+     "stretches of the run",
      "raise --max-size, or set --threshold"},
     {false, "events are in the totals but not on the timeline, because the disk did not keep up",
      "point --output at a faster disk, or set --threshold"},

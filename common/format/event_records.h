@@ -195,7 +195,8 @@ struct Traffic {
   }
 };
 
-// Operations of this thread are missing from here on, so later ones cannot be paired.
+// Operations of this thread are missing from here on, so later ones cannot be paired unless a
+// Resume follows.
 struct Gap {
   static constexpr RecordType kType{11, "gap"};
   static void fields(auto& /*r*/, auto&& /*visit*/) {}

@@ -13,6 +13,7 @@
 #include "common/format/kernel_counter_records.h"
 #include "common/format/launch_records.h"
 #include "common/format/life_records.h"
+#include "common/format/listing_records.h"
 #include "common/format/memory_records.h"
 #include "common/format/nccl_records.h"
 #include "common/format/os_records.h"
@@ -29,6 +30,8 @@ namespace hpcprof::format {
 using AllRecords = RecordList<
     Call, Unlisted, Send, Post, Receive, Completion, Collective, Access, Summary, Traffic, Gap,
     Sample, SampleTotal,
+
+    Listing, Resume, FoldedMessages, FoldedCollectives,
 
     OffCpuSample, OffCpuTotal, Blocker, Coverage, LastStack,
 

@@ -338,7 +338,9 @@ constexpr OptionSpec kOptions[] = {
      "Calls and ranges shorter than this, such as 10us, are counted but not listed on the "
      "timeline. auto is 10us for osrt, and 0 for the rest.",
      apply_threshold},
-    {"max-size", 0, "SIZE", "1G", "The size of a process's file past which only totals are kept.",
+    {"max-size", 0, "SIZE", "1G",
+     "The most that a process's file may take. From three quarters of it on, only stretches of the "
+     "run are listed, and totals stay exact.",
      apply_max_size},
     {"delay", 0, "TIME", "0",
      "Record nothing for this long after a process starts. A bare number is seconds.",

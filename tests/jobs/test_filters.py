@@ -1,9 +1,11 @@
 """The options that record less, and that must never change a total."""
 
+import sqlite3
+
 from pytest import approx
 
-from jobs import (PROCESS, REPORT, RUN, arrows, calls, messages, notices, record_files, row, run,
-                  scenario, seconds_in, slices, table, trace)
+from jobs import (PROCESS, PROGRAMS, REPORT, RUN, arrows, calls, messages, mpirun, notices,
+                  record_files, row, run, scenario, seconds_in, slices, table, trace)
 
 
 def test_threshold_lists_only_long_calls():
@@ -28,6 +30,26 @@ def test_past_max_size_totals_stay_exact():
     assert calls()["MPI_Irecv"] == (1_000_000, 0, 8_000_000)
     assert messages() == {(0, 0): (1_000_000, 8_000_000)}
     assert "--max-size" in notices()
+
+
+def test_past_max_size_later_messages_meet_their_own_partners():
+    steps = 5000
+    run(RUN, "--max-size", "128K", *mpirun(2), PROGRAMS / "long_run.openmpi", steps, 200, 0,
+        OMPI_MCA_mpi_yield_when_idle=1)
+    assert all(file.stat().st_size <= 128 << 10 for file in record_files())
+    sent = sum(step % 251 for step in range(steps))
+    assert calls()["MPI_Sendrecv"] == (2 * steps, 2 * sent, 2 * sent)
+    assert calls()["MPI_Irecv"] == (2 * steps, 0, 2 * sent)
+    assert messages() == {(0, 1): (2 * steps, 2 * sent), (1, 0): (2 * steps, 2 * sent)}
+    run(REPORT, "--export", "sqlite", "-o", "run.db")
+    pairs = sqlite3.connect("run.db").execute(
+        "SELECT s.tag, s.bytes_sent, r.bytes_received FROM event_messages "
+        "JOIN event_operations s ON s.id = send JOIN event_operations r ON r.id = receive "
+        "WHERE s.call IS NOT NULL AND r.call IS NOT NULL").fetchall()
+    assert [pair for pair in pairs if pair[1] != pair[2]] == []
+    # A tag other than 0 is the step's number, from 1.
+    listed = {tag for tag, _, _ in pairs}
+    assert len(listed) < 0.9 * steps and max(listed) > len(listed) + 10
 
 
 def test_twenty_million_empty_polls_make_a_small_file():

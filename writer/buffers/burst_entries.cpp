@@ -92,7 +92,7 @@ bool take_burst_entry(uint32_t kind, const void* payload, size_t bytes, TrackCon
     return true;
   }
   if (kind != LoopCodeEntry::kType.kind) return false;
-  if (context.detail == Detail::kTotals) return true;
+  if (context.definitions.room() != Definitions::Room::kPlenty) return true;
   const auto& entry = *static_cast<const LoopCodeEntry*>(payload);
   const uint64_t time_ns = context.clock.to_ns(entry.ticks);
   chunk.cover(time_ns, time_ns);

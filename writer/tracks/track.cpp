@@ -79,8 +79,8 @@ void Track::take_other(uint32_t kind, const void* payload, size_t bytes) {
 }
 
 bool Track::lists_next_calls() const {
-  return call_.has_record && call_.counted && polling_since_ns_ == 0 && polls_.empty() &&
-         context_.detail == Detail::kEverything && context_.threshold_ns == 0 &&
+  return call_.has_record && !has_gap_ && call_.counted && polling_since_ns_ == 0 &&
+         polls_.empty() && context_.detail == Detail::kEverything && context_.threshold_ns == 0 &&
          context_.window.is_open() && context_.window.holds(call_.end_ns) && !gaps_.has_stall();
 }
 
@@ -226,10 +226,11 @@ uint64_t Track::take_gap(const CallEntry& next, uint64_t end_ns) {
 
 template <class Operation>
 void Track::take(const Operation& operation) {
-  if (context_.detail == Detail::kTotals || (!call_.counted && context_.window.is_over())) {
+  if (has_gap_ || context_.detail == Detail::kTotals ||
+      (!call_.counted && context_.window.is_over())) {
     if (!has_gap_) open_gap();
     if (call_.counted) fold(operation);
-    return;
+    return folded_operations_.add(operation);
   }
   if (!call_.has_record) chunk_.records.add(format::Unlisted{call_.site, call_.counted});
   call_.has_record = true;
@@ -241,6 +242,13 @@ void Track::take(const Operation& operation) {
   chunk_.records.add(format::Gap{});
   chunk_.cover(call_.begin_ns, call_.end_ns);
   has_gap_ = true;
+}
+
+void Track::resume(uint64_t most_bytes) {
+  if (!has_gap_ || context_.window.is_over()) return;
+  if (!folded_operations_.resume(chunk_.records, call_.site, most_bytes)) return;
+  chunk_.cover(call_.end_ns, call_.end_ns);
+  has_gap_ = call_.has_record = false;
 }
 
 [[gnu::noinline]] void Track::fold(const format::Send& send) {

@@ -11,6 +11,7 @@
 #include "writer/tracks/call_gaps.h"
 #include "writer/tracks/count_track.h"
 #include "writer/tracks/event_chunk.h"
+#include "writer/tracks/folded_operations.h"
 #include "writer/tracks/off_cpu_track.h"
 #include "writer/tracks/os_call_track.h"
 #include "writer/tracks/range_track.h"
@@ -35,6 +36,11 @@ class Track {
   // Adds the totals, and appends an events chunk to `out`.
   void seal(format::ChunkPacker& packer, uint32_t& sequence, std::string& out);
   bool has_events() const { return !chunk_.empty(); }
+  size_t unsealed_bytes() const { return chunk_.records.size(); }
+
+  // Called between two drains. Operations get records again, if at most `most_bytes` can make up
+  // for those that had none.
+  void resume(uint64_t most_bytes);
 
   // Adds the calls and ranges that were open at the last drain.
   void add_open(format::Encoder& status, uint64_t now_ns) const;
@@ -82,6 +88,7 @@ class Track {
   std::map<uint32_t, format::PathTotal> paths_;  // Of calls that are not listed.
   std::map<int32_t, format::Traffic> traffic_;
   std::map<std::pair<uint32_t, format::RunState>, format::SampleTotal> samples_;
+  FoldedOperations folded_operations_;
   bool has_gap_ = false;
 
   // The latest call, which the operations that follow belong to.

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "tests/unit/writer/recording.h"
+#include "writer/tracks/folded_operations.h"
 #include "writer/tracks/off_cpu_track.h"
 #include "writer/tracks/window.h"
 
@@ -75,7 +76,7 @@ TEST_F(Recording, SamplesAreStoredOrCounted) {
   EXPECT_EQ(contents.samples + contents.losses[LossKind::kSamplesDropped], 500);
 }
 
-TEST_F(Recording, PastMaxSizeOnlyTotalsAreKept) {
+TEST_F(Recording, NearMaxSizeTotalsStayExact) {
   options.max_size = 64 << 10;
   start();
   const uint64_t bytes = send(*log, 50'000);
@@ -84,7 +85,54 @@ TEST_F(Recording, PastMaxSizeOnlyTotalsAreKept) {
   EXPECT_EQ(contents.listed_calls + contents.folded_calls, 50'000);
   EXPECT_EQ(contents.losses[LossKind::kFoldedAtMaxSize], contents.folded_calls);
   EXPECT_EQ(contents.bytes_sent, bytes);
-  EXPECT_EQ(contents.gaps, 1);
+  EXPECT_GE(contents.gaps, 1);
+}
+
+struct Resumption {
+  void operator()(const format::FoldedMessages& r) {
+    lines.insert((r.sent ? "sent " : "received ") + std::to_string(r.count) +
+                 (r.tag_sum == r.count * format::hash_of_tag(7) ? " of tag 7" : ""));
+  }
+  void operator()(const format::FoldedCollectives& r) {
+    lines.insert(std::to_string(r.count) + " of request " + std::to_string(r.request));
+  }
+  void operator()(const format::Resume& r) { lines.insert("up to " + std::to_string(r.last_id)); }
+  void operator()(const format::Post& r) { lines.insert("post " + std::to_string(r.id)); }
+  void operator()(const format::Send& r) { lines.insert("send " + std::to_string(r.id)); }
+  void operator()(const format::Receive& r) { lines.insert("receive " + std::to_string(r.id)); }
+
+  std::set<std::string> lines;
+};
+
+TEST(FoldedOperations, CountWhatEndedAndListWhatStraddlesAnEdge) {
+  using namespace format;
+  FoldedOperations folded;
+  folded.add(Receive{1, 8, 1, 3, 7, 0, true});  // It was posted before the gap.
+  folded.add(Post{2, 1, kAny, kAny});
+  folded.add(Post{3, 1, 3, 7});
+  folded.add(Send{4, 8, 1, 3, 7, true});
+  folded.add(Send{5, 8, 1, 3, 7, true});
+  folded.add(Send{6, 8, 1, 3, 7, true});
+  folded.add(Send{7, 8, 1, 3, 7, false});
+  folded.add(Collective{8, 0, 0, 1, kNone, true});
+  folded.add(Access{.id = 9, .comm = 1, .pending = true, .request = 2});
+  folded.add(Receive{2, 8, 1, 3, 7, 0, true});
+  folded.add(Completion{4, 0, 0, Outcome::kCancelled});
+  folded.add(Completion{5, 0, 0, Outcome::kUnseen});
+  folded.add(Completion{8});
+  Encoder out;
+  EXPECT_FALSE(folded.resume(out, 1, 10));
+  ASSERT_TRUE(folded.resume(out, 1, 1000));
+  Resumption written;
+  Decoder(out.payload()).for_each(written);
+  EXPECT_EQ(
+      written.lines,
+      (std::set<std::string>{"up to 9", "sent 2 of tag 7", "received 1 of tag 7", "1 of request 0",
+                             "1 of request 2", "receive 1", "post 3", "send 6"}));
+
+  folded.add(Post{10, 1, kAny, 7});
+  folded.add(Completion{10, 0, 0, Outcome::kUnseen});
+  EXPECT_FALSE(folded.resume(out, 1, 1000));
 }
 
 TEST_F(Recording, AStalledDiskCostsDetailButNoTotals) {

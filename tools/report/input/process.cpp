@@ -146,6 +146,10 @@ class OutlineBuilder {
     if (budget_.admit(record)) switches_.push_back(record);
   }
 
+  void operator()(const format::Listing& record) {
+    if (budget_.admit(record)) listings_.push_back(record);
+  }
+
   void operator()(const format::Notice& record) {
     format::Notice notice{record.text.substr(0, kMaxTextBytes),
                           record.unavailable.substr(0, kMaxNameBytes)};
@@ -220,6 +224,7 @@ class OutlineBuilder {
   void finish() {
     process_.over_limit |= budget_.exceeded() || open_calls_budget_.exceeded();
     order_replays();
+    find_unlisted_time();
     count_open_blocks();
     if (!process_.facts.windowed) {
       process_.windows = {Interval{}};
@@ -252,6 +257,22 @@ class OutlineBuilder {
     }
   }
 
+  void find_unlisted_time() {
+    std::ranges::stable_sort(listings_, {}, &format::Listing::time_ns);
+    bool on = true;
+    uint64_t total_ns = 0;
+    for (const format::Listing& change : listings_) {
+      if (std::exchange(on, change.on) == change.on) continue;
+      if (on) {
+        process_.unlisted.back().end_ns = change.time_ns;
+        total_ns += process_.unlisted.back().length();
+      } else {
+        process_.unlisted.push_back({change.time_ns, kUnbounded});
+        process_.unlisted_before_ns.push_back(total_ns);
+      }
+    }
+  }
+
   void order_replays() {
     std::stable_sort(process_.replays.begin(), process_.replays.end(),
                      [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
@@ -273,6 +294,7 @@ class OutlineBuilder {
   Budget cpus_budget_{kMaxOutlineBytes}, children_budget_{kMaxOutlineBytes};
   std::map<uint64_t, uint32_t> nccl_ids_;  // By key.
   std::vector<format::Window> switches_;
+  std::vector<format::Listing> listings_;
   uint32_t sequence_ = 0;
 };
 
@@ -463,6 +485,10 @@ std::string Process::unavailable(std::string_view source) const {
 
 uint64_t Process::recorded_ns(Interval interval) const {
   return covered_ns(windows, recorded_before_ns, interval, [](Interval window) { return window; });
+}
+
+uint64_t Process::unlisted_ns(Interval interval) const {
+  return covered_ns(unlisted, unlisted_before_ns, interval, [](Interval gap) { return gap; });
 }
 
 uint64_t Process::replayed_ns(Interval interval) const {

@@ -56,6 +56,9 @@ struct Process {
   std::map<uint32_t, format::Thread> threads;
   std::vector<Interval> windows;             // When recording was on: in order, and apart.
   std::vector<uint64_t> recorded_before_ns;  // By window.
+  // When events went only into totals, for want of room or of a fast disk: in order, and apart.
+  std::vector<Interval> unlisted;
+  std::vector<uint64_t> unlisted_before_ns;  // By each of those.
   std::vector<format::Notice> notices;
   std::map<uint32_t, format::CpuEvent> cpu_events;
   std::optional<format::Node> node;
@@ -120,6 +123,9 @@ struct Process {
 
   // How much of `interval` recording was on.
   uint64_t recorded_ns(Interval interval) const;
+
+  // How much of `interval` is in `unlisted`.
+  uint64_t unlisted_ns(Interval interval) const;
 
   // How much of `interval` went into replaying kernels.
   uint64_t replayed_ns(Interval interval) const;

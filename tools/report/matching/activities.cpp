@@ -416,6 +416,10 @@ Answers answer(const RankTrace& trace, const RankOutline& outline, Interval regi
   if (auto walked = answers.by_account.extract(kRegionAccount))
     answers.in_region = std::move(walked.mapped());
   if (!process.coverage.off_cpu) keep_to_samples(trace, sampled_ns, answers);
+  for (ParcelReader<LabelledInterval> sample(store, trace.track(RankTrace::kFoldedSamples)); sample;
+       sample.next()) {
+    if (region.holds(sample->begin_ns)) add_to(answers.in_region[sample->label], sample->length_ns);
+  }
   for (ParcelReader<LabelledInterval> total(store, trace.track(RankTrace::kTotals)); total;
        total.next()) {
     const Interval span{total->begin_ns, total->end_ns()};
@@ -426,7 +430,7 @@ Answers answer(const RankTrace& trace, const RankOutline& outline, Interval regi
       add_to(answers.mpi_ns, ns);
     } else if (inside > 0) {
       add_to(answers.mpi_ns, scaled_by(ns, inside, span.length()));
-      add_to(answers.doubt_ns, std::min(ns, inside));
+      add_to(answers.doubt_ns, std::min({ns, inside, span.length() - inside}));
     }
   }
   const auto share_in_region = [&](RankTrace::Track track) {

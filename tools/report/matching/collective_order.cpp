@@ -20,6 +20,12 @@ void CollectiveOrder::add(const Collective& collective) {
   unordered_.add(collective, [this](const Collective& next) { number(next); });
 }
 
+void CollectiveOrder::add(const format::FoldedCollectives& folded) {
+  const uint32_t slot = definitions_.communicators.slot_of(folded.comm);
+  (folded.request != 0 ? starts_[uint64_t{slot} << 32 | folded.request] : ordinals_[slot]) +=
+      static_cast<uint32_t>(folded.count);
+}
+
 void CollectiveOrder::number(const Collective& collective) {
   is_broken_ |= has_threads_ && collective.id < std::exchange(last_id_, collective.id);
   const uint64_t request = uint64_t{collective.communicator} << 32 | collective.request;

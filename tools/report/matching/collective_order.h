@@ -34,6 +34,8 @@ class CollectiveOrder {
 
   void add(const Collective& collective);
 
+  void add(const format::FoldedCollectives& folded);
+
   // `call` is null if it was freed or failed. False if no pending collective has this id.
   bool end(uint64_t id, const CallRef* call);
 

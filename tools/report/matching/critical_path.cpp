@@ -95,6 +95,7 @@ class RankVisit {
   }
 
   uint64_t left_ns = kUnbounded;  // Keeps clock errors from making loops.
+  std::optional<Stretches> stretches;
 
  private:
   const IdTable<RankOutline>& ranks_;
@@ -108,13 +109,17 @@ class RankVisit {
 
 template <class Asking>
 void walk_critical_path(Matching& matching, const AllWaits& waits,
-                        std::span<const Interval> regions, uint64_t account, Asking& asker) {
+                        std::span<const Interval> regions, const RunGaps& gaps, uint64_t account,
+                        Asking& asker) {
   const IdTable<RankOutline>& ranks = matching.ranks;
   std::vector<std::unique_ptr<RankVisit>> visits(regions.size());
   auto [slot, now_ns] = end_of_path(matching, regions);
   for (uint32_t lane = ranks.at(slot).main_thread;;) {
     const RankOutline& rank = ranks.at(slot);
-    if (!visits[slot]) visits[slot] = std::make_unique<RankVisit>(matching, waits, rank);
+    if (!visits[slot]) {
+      visits[slot] = std::make_unique<RankVisit>(matching, waits, rank);
+      if (!gaps.empty()) visits[slot]->stretches.emplace(gaps, rank, regions[slot]);
+    }
     RankVisit& visit = *visits[slot];
     now_ns = std::min(now_ns, visit.left_ns);
     const auto [wait, time_ns] = std::is_same_v<Asking, LaneAsker>
@@ -122,7 +127,13 @@ void walk_critical_path(Matching& matching, const AllWaits& waits,
                                      : visit.last_wait_in_call(now_ns);
     const uint64_t first_ns = regions[slot].begin_ns;
     visit.left_ns = std::max(first_ns, time_ns);
-    asker.ask(rank, lane, {visit.left_ns, now_ns}, account);
+    if (visit.stretches) [[unlikely]] {
+      visit.stretches->split({visit.left_ns, now_ns}, [&](Interval part, Weight weight) {
+        asker.ask(rank, lane, part, weight.put_into(account));
+      });
+    } else {
+      asker.ask(rank, lane, {visit.left_ns, now_ns}, account);
+    }
     if (visit.left_ns == first_ns) return;
     now_ns = visit.left_ns + wait->shift_ns;
     slot = ranks.slot_of(static_cast<uint32_t>(wait->cause));
@@ -131,9 +142,9 @@ void walk_critical_path(Matching& matching, const AllWaits& waits,
   }
 }
 
-template void walk_critical_path(Matching&, const AllWaits&, std::span<const Interval>, uint64_t,
-                                 Asker&);
-template void walk_critical_path(Matching&, const AllWaits&, std::span<const Interval>, uint64_t,
-                                 LaneAsker&);
+template void walk_critical_path(Matching&, const AllWaits&, std::span<const Interval>,
+                                 const RunGaps&, uint64_t, Asker&);
+template void walk_critical_path(Matching&, const AllWaits&, std::span<const Interval>,
+                                 const RunGaps&, uint64_t, LaneAsker&);
 
 }  // namespace hpcprof::report

@@ -3,6 +3,7 @@
 // Within a rank, it changes between threads and streams in the same way.
 #pragma once
 
+#include "tools/report/matching/extrapolation.h"
 #include "tools/report/matching/gpu/lane_walk.h"
 #include "tools/report/matching/matching.h"
 
@@ -15,9 +16,10 @@ struct AllWaits {
 };
 
 // Asks about each stretch of the path, under `account`. `regions` are by the rank's slot.
-// `Asking` is Asker or LaneAsker.
+// `Asking` is Asker or LaneAsker. In a run with `gaps`, the account gets a Weight.
 template <class Asking>
 void walk_critical_path(Matching& matching, const AllWaits& waits,
-                        std::span<const Interval> regions, uint64_t account, Asking& asker);
+                        std::span<const Interval> regions, const RunGaps& gaps, uint64_t account,
+                        Asking& asker);
 
 }  // namespace hpcprof::report

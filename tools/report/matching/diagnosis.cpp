@@ -47,6 +47,8 @@ class Diagnoser {
       result_.nccl.insert(result_.nccl.end(), sums.begin(), sums.end());
     set_nccl_apart(survey.totals);
     if (run_.ranks > 0 && !processes_.empty()) finish_times();
+    result_.thinning = survey.totals.thinning;
+    note_thinning();
     note_what_is_missing(survey.totals);
     note_what_is_left_out(survey.totals);
     return std::move(result_);
@@ -159,6 +161,24 @@ class Diagnoser {
         time_text(result_.unexplained_nccl_ns)));
   }
 
+  void note_thinning() {
+    const Waiting::Thinning& thinning = result_.thinning;
+    if (thinning.is_extrapolated()) {
+      result_.notes.push_back(fmt::format(
+          "of the last {}, all ranks list only {} in {} {}, because of --max-size or a slow disk; "
+          "`waits` and `critical_path` are extrapolated from what is listed, while calls, messages "
+          "and useful times are exact",
+          time_text(thinning.since_ns), time_text(thinning.listed_ns),
+          count_text(thinning.stretches), thinning.stretches == 1 ? "stretch" : "stretches"));
+    }
+    if (thinning.uncovered_ns > 0) {
+      result_.notes.push_back(fmt::format(
+          "operations are missing from {} of the run, too long to extrapolate over, so `waits` and "
+          "`critical_path` lack that time; raise --max-size",
+          time_text(thinning.uncovered_ns)));
+    }
+  }
+
   void note_what_is_missing(const WaitSurvey::Totals& totals) {
     for (const auto& [call, ns] : totals.unexplained_ns) add_to(result_.unexplained_ns, ns);
     if (result_.unexplained_ns > 0) {
@@ -179,7 +199,9 @@ class Diagnoser {
     for (const size_t i : processes_) {
       const Process& process = run_.processes[i];
       const uint64_t until_ns = matching_.ranks.at(slot_of(process)).listed_until_ns;
-      if (process.recorded_ns({until_ns, queries_[slot_of(process)].region.end_ns}) == 0) continue;
+      if (process.recorded_ns({until_ns, queries_[slot_of(process)].region.end_ns}) == 0 ||
+          !process.unlisted.empty())
+        continue;
       listed_until =
           std::min(listed_until, matching_.clocks.of(matched_rank(process)).run_time(until_ns));
     }

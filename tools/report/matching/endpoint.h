@@ -34,6 +34,8 @@ struct Endpoint {
     kExclusive = 64,     // It holds its lock alone.
     kOwnSend = 128,      // It sends a message to its own rank.
     kSynchronous = 256,  // It is a send that waits for its receiver, whatever its size.
+    kFolded =
+        512,  // It stands for `call` messages without records. `key` is their sum of channels.
   };
   static constexpr uint64_t kNoOperation = kUnbounded;
 
@@ -55,6 +57,9 @@ struct Endpoint {
   static uint32_t clamp_bytes(uint64_t all) {
     return static_cast<uint32_t>(std::min<uint64_t>(all, UINT32_MAX));
   }
+
+  // Sums of these tell whether two sets of messages have equally many on each channel.
+  static uint64_t sum_of_channels(uint64_t key, uint64_t tag_sum) { return (key | 1) * tag_sum; }
 
   bool has(Flag flag) const { return (flags & flag) != 0; }
   uint64_t begin_ns() const { return post_ns + delay_ns; }

@@ -164,6 +164,7 @@ void OperationRouter::add_access(const Operation& access, Thread& thread) {
 }
 
 void OperationRouter::add_epoch(const CallRef& call, uint64_t window, int32_t peer) {
+  if (has_resumed_) return writer_.add_unexplained(&call);  // A gap's epochs are not counted.
   const auto give = [&](EpochSignal signal) {
     writer_.add_signal(writer_.rank, peer, CallRole::kWinPost, window, signal, call, nullptr);
   };
@@ -219,7 +220,30 @@ void OperationRouter::add(const Gap& gap) {
     return;
   }
   if (gap.kind == Gap::Kind::kOperations) note_thread(gap.thread);
+  const bool may_resume = !is_stopped_ && gap.kind == Gap::Kind::kOperations;
   stop();
+  may_resume_ = may_resume;
+}
+
+// The counts of several threads would not say in which order their operations were.
+void OperationRouter::add(const Measurement& measurement) {
+  if (const auto* const resume = measurement.record.as<format::Resume>()) {
+    if (!may_resume_ || has_threads_ || hints_.has_threads) return;
+    may_resume_ = is_stopped_ = false;
+    has_resumed_ = true;
+    gap_ns_ = std::exchange(listed_until_ns_, kUnbounded);
+    Thread& thread = thread_of(measurement.thread);
+    give_up_probes(thread, std::nullopt);
+    thread.locks.clear();
+    thread.polled_ns = 0;
+    messages_.resume(std::max(last_id_, resume->last_id));
+  } else if (is_stopped_) {
+    return;
+  } else if (const auto* const messages = measurement.record.as<format::FoldedMessages>()) {
+    messages_.add_folded(*messages, definitions_.communicators[messages->comm].key, gap_ns_);
+  } else if (const auto* const collectives = measurement.record.as<format::FoldedCollectives>()) {
+    collectives_.add(*collectives);
+  }
 }
 
 OperationRouter::Hints OperationRouter::finish() {
@@ -244,6 +268,7 @@ void OperationRouter::note_thread(uint32_t id) {
 
 void OperationRouter::stop() {
   is_stopped_ = true;
+  may_resume_ = false;
   listed_until_ns_ = std::min(listed_until_ns_, now_ns_);
 }
 

@@ -19,11 +19,12 @@ class OperationRouter {
   void add(const Total& total);
   void add(const Operation& operation);
   void add(const Gap& gap);
+  void add(const Measurement& measurement);  // It takes those that make up for a gap.
 
   // If the result is not what this pass was given, its endpoints are wrong: make another.
   Hints finish();
 
-  // When the first operation was missed; kUnbounded if none was.
+  // From when operations are missing for good; kUnbounded if none are.
   uint64_t listed_until_ns() const { return listed_until_ns_; }
 
  private:
@@ -65,7 +66,10 @@ class OperationRouter {
   uint32_t thread_id_ = 0;
   std::optional<uint32_t> operating_thread_;
   uint64_t now_ns_ = 0, last_id_ = 0, listed_until_ns_ = kUnbounded;
+  uint64_t gap_ns_ = 0;  // When the latest gap that has ended began.
   bool has_threads_ = false, is_stopped_ = false;
+  bool may_resume_ = false;  // Only a gap has stopped it.
+  bool has_resumed_ = false;
 };
 
 }  // namespace hpcprof::report

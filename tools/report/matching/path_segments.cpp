@@ -48,7 +48,8 @@ void for_each_path_segment(Matching& matching, Interval time,
   sort_parcels(waits.of_lanes);
   Outbox<LaneQuestion> outbox(matching.store);
   LaneAsker asker(outbox);
-  walk_critical_path(matching, waits, comparable_regions(matching, time), 0, asker);
+  walk_critical_path(matching, waits, comparable_regions(matching, time), RunGaps(matching), 0,
+                     asker);
   Parcels visits = outbox.finish();
   sort_parcels(visits);
   for (const auto& [rank, trace] : matching.traces) {

@@ -45,6 +45,25 @@ void PostingOrder::end(uint64_t id, const Ending& ending) {
   if (found == recent_.begin()) drain(kMaxRecent);
 }
 
+void PostingOrder::resume(uint64_t last_id) {
+  drain(0);
+  first_sure_id_ = std::max(first_sure_id_, saturating_add(last_id, 1));
+  keeps_own_ = false;
+}
+
+void PostingOrder::add_folded(const format::FoldedMessages& folded, uint64_t communicator,
+                              uint64_t time_ns) {
+  if (communicator == 0 || folded.peer < 0 || folded.peer == writer_.rank) return;
+  const Shard link =
+      folded.sent ? Shard::link(writer_.rank, folded.peer) : Shard::link(folded.peer, writer_.rank);
+  // The two sides' tags differ, so that they are never taken for one message.
+  Endpoint& endpoint =
+      writer_.add(link, Endpoint::sum_of_channels(communicator, folded.tag_sum),
+                  INT32_MIN + (folded.sent ? 1 : 0), {{time_ns, time_ns}}, nullptr);
+  endpoint.flags = Endpoint::kFolded;
+  endpoint.call = folded.count;
+}
+
 void PostingOrder::drain(size_t keep) {
   for (; !recent_.empty(); recent_.pop_front()) {
     const auto& [message, ending] = recent_.front();
@@ -197,7 +216,9 @@ void PostingOrder::write(const Message& message, const CallRef* finisher, bool i
   endpoint.bytes = message.bytes;
   if (is_send && finisher != nullptr && writer_.traits_of(*poster).is_synchronous)
     endpoint.flags |= Endpoint::kSynchronous;
-  if (hints_.has_threads && (hints_.is_all_doubtful || hints_.doubtful.contains(message.channel))) {
+  if (message.id < first_sure_id_ ||
+      (hints_.has_threads &&
+       (hints_.is_all_doubtful || hints_.doubtful.contains(message.channel)))) {
     endpoint.flags |= Endpoint::kDoubtful;
   }
   if (is_own && is_send) endpoint.flags |= Endpoint::kOwnSend;

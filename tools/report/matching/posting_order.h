@@ -69,6 +69,13 @@ class PostingOrder {
   void open(const Message& message);
   void end(uint64_t id, const Ending& ending);
 
+  // After a gap in the operations, whose ids went up to `last_id`. Those that are open now keep
+  // their place in the order, but others of their channel may have been counted before them.
+  void resume(uint64_t last_id);
+
+  // The gap began at `time_ns`, and `communicator` is a key.
+  void add_folded(const format::FoldedMessages& folded, uint64_t communicator, uint64_t time_ns);
+
   // Gives `call`, which never returned, the open operations with this peer and tag.
   bool await(const CallRef& call, int32_t peer, int32_t tag);
 
@@ -106,7 +113,8 @@ class PostingOrder {
 
   EndpointWriter& writer_;
   const Hints& hints_;
-  const bool keeps_own_;
+  bool keeps_own_;
+  uint64_t first_sure_id_ = 0;
 
   // The latest operations, by id. Most end while they are here, and need none of the maps below.
   std::deque<std::pair<Message, std::optional<Ending>>> recent_;

@@ -28,11 +28,14 @@ class RouterSink : public EventSink {
         writer(process, traits, store),
         router(definitions, writer, hints, numbers_operations) {}
 
-  Needs needs() const override { return {.roles = {Role::kCommunication}, .operations = true}; }
+  Needs needs() const override {
+    return {.roles = {Role::kCommunication}, .operations = true, .measurements = true};
+  }
   void add(const Slice& call) override { router.add(call); }
   void add(const Total& total) override { router.add(total); }
   void add(const Operation& operation) override { router.add(operation); }
   void add(const Gap& gap) override { router.add(gap); }
+  void add(const Measurement& measurement) override { router.add(measurement); }
 
   const OperationRouter::Hints hints;
   EndpointWriter writer;
@@ -51,7 +54,8 @@ class TraceSink : public EventSink {
         numbers_operations_(numbers_operations),
         take_(std::move(take)),
         labels_(definitions, symbols),
-        tracks_(store, outline_.window_ends) {
+        tracks_(store, outline_.window_ends),
+        site_times_(store) {
     for (uint32_t slot = 0; slot < definitions.sites.slots(); ++slot) {
       const format::Site& site = definitions.sites.at(slot);
       const Role role = definitions.roles[slot];
@@ -76,6 +80,7 @@ class TraceSink : public EventSink {
                               !lost(LossKind::kThreadsWithoutTicks);
     outline_ = {.rank = matched_rank(process),
                 .region = process.life,
+                .unlisted = process.unlisted,
                 .clock = ClockFacts(process),
                 .lost_events = lost(LossKind::kCallsDropped),
                 .has_gpu = process.gpu_tracer && follows_gpus,
@@ -107,7 +112,10 @@ class TraceSink : public EventSink {
       if (traits_[slice.site].bounds_region) [[unlikely]] {
         bound_region(slice.site, slice.thread, slice.span);
       }
-      if (slice.thread != outline_.main_thread) return add_to(side_ns_, slice.span.length());
+      if (slice.thread != outline_.main_thread) {
+        add_site_time({slice.span, slice.span.length(), slice.site, 1});
+        return add_to(side_ns_, slice.span.length());
+      }
       tracks_.write(RankTrace::kCalls, 0, {slice.span.begin_ns, slice.span.length(), slice.site});
       last_call_end_ns_ = slice.span.end_ns;
     } else {
@@ -118,11 +126,14 @@ class TraceSink : public EventSink {
 
   void add(const Total& total) override {
     has_folded_kernels_ |= total.role == Role::kKernel;
+    if (!total.is_polling && total.calls > 0) widen_unlisted_time(total.span);
     if (total.role != Role::kCommunication || (total.calls == 0 && total.idle_ns == 0)) return;
     pass_->router.add(total);
     if (traits_[total.site].bounds_region) bound_region(total.site, total.thread, total.span);
     const uint64_t ns = saturating_add(total.total_ns, total.idle_ns);
+    add_site_time({total.span, ns, total.site});
     if (total.thread == outline_.main_thread) {
+      last_total_end_ns_ = std::max(last_total_end_ns_, total.span.end_ns);
       tracks_.append(RankTrace::kTotals, {total.span.begin_ns, total.span.length(), ns});
       // A spinning loop, from before the recorder measured the time between polls.
       const uint64_t between_ns = saturating_sub(total.span.length(), total.total_ns);
@@ -142,8 +153,9 @@ class TraceSink : public EventSink {
                own != nullptr && measurement.thread == outline_.main_thread) {
       tracks_.append(RankTrace::kOwnTime,
                      {own->begin_ns, own->end_ns - own->begin_ns, own->total_ns});
-    } else if (gpu_) {
-      gpu_->add(measurement);
+    } else {
+      pass_->router.add(measurement);
+      if (gpu_) gpu_->add(measurement);
       if (nccl_) nccl_->add(measurement);
     }
   }
@@ -153,12 +165,11 @@ class TraceSink : public EventSink {
   void add(const Sample& sample) override {
     if (gpu_) gpu_->add(sample);
     if (sample.thread != outline_.main_thread && !gpu_) return;
-    trace_.has_every_sample &= sample.time_ns.has_value();
+    trace_.has_every_sample &= sample.time_ns || !process_.unlisted.empty();
     if (!format::is_on_cpu(sample.state)) return add_off_cpu(sample);
-    if (!sample.time_ns) return;
-    tracks_.write(
-        RankTrace::kSamples, sample.thread,
-        {*sample.time_ns, sample.cpu_ns, kFirstFunction + labels_.of(sample.frame).function});
+    const Label label = kFirstFunction + labels_.of(sample.frame).function;
+    if (!sample.time_ns) return add_folded(sample, label);
+    tracks_.write(RankTrace::kSamples, sample.thread, {*sample.time_ns, sample.cpu_ns, label});
   }
 
   void add(const Gap& gap) override {
@@ -190,6 +201,7 @@ class TraceSink : public EventSink {
     finish_useful_time();
     if (definitions_.paths.slots() > 1) finish_paths();
     trace_.tracks = tracks_.finish();
+    trace_.site_times = site_times_.finish();
     if (gpu_) gpu_->add_waits_of_threads();
     if (nccl_) trace_.nccl = nccl_->finish();
     take_(std::move(trace_));
@@ -228,18 +240,38 @@ class TraceSink : public EventSink {
     if (is_stalled) pause(RankTrace::kStalled);
     if (sample.state == kRunnable && !in_mpi) pause(RankTrace::kWithoutCore);
     if (sample.state == kStopped) pause(in_mpi ? RankTrace::kStoppedInMpi : RankTrace::kStopped);
-    if ((in_mpi && sample.thread == outline_.main_thread) || !sample.time_ns) return;
+    if (in_mpi && sample.thread == outline_.main_thread) return;
     const FunctionId caller = label.caller != kUnknownCode ? label.caller : label.function;
     const bool awaits =
         sample.state == kBlocked && !label.is_in_library_wait() &&
         symbols_.function(label.callee).name != "syscall";  // That may be a wait for the recorder.
-    off_cpu_.add({{span.begin_ns, span.length(),
-                   sample.state == kStopped ? kSuspended
-                   : is_stalled             ? kFirstStalled + caller
-                   : awaits                 ? kFirstAwaiting + label.function
-                                            : kFirstFunction + label.function},
-                  sample.thread},
+    const Label what = sample.state == kStopped ? kSuspended
+                       : is_stalled             ? kFirstStalled + caller
+                       : awaits                 ? kFirstAwaiting + label.function
+                                                : kFirstFunction + label.function;
+    if (!sample.time_ns) return add_folded(sample, what);
+    off_cpu_.add({{span.begin_ns, span.length(), what}, sample.thread},
                  [this](const Pause& next) { write(next); });
+  }
+
+  void add_folded(const Sample& sample, Label label) {
+    if (sample.thread != outline_.main_thread || process_.unlisted.empty()) return;
+    tracks_.append(RankTrace::kFoldedSamples,
+                   {std::max(last_call_end_ns_, last_total_end_ns_), sample.wall_ns, label});
+  }
+
+  [[gnu::noinline]] void add_site_time(const SiteTime& time) {
+    const CallTraits& traits = traits_[time.site];
+    if (!traits.never_waits && !traits.bounds_region) site_times_.append(0) = time;
+  }
+
+  // What ends after a stretch has no record, even if it began in the stretch.
+  void widen_unlisted_time(Interval folded) {
+    const std::vector<Interval>& gaps = process_.unlisted;
+    const auto gap = std::ranges::upper_bound(gaps, folded.begin_ns, {}, &Interval::begin_ns);
+    if (gap == gaps.end() || folded.end_ns <= gap->begin_ns) return;
+    uint64_t& begin_ns = outline_.unlisted[static_cast<size_t>(gap - gaps.begin())].begin_ns;
+    begin_ns = std::min(begin_ns, folded.begin_ns);
   }
 
   void start_pass(OperationRouter::Hints hints) {
@@ -260,6 +292,8 @@ class TraceSink : public EventSink {
     trace_.endpoints = pass_->writer.take_endpoints();
     trace_.claims = pass_->writer.take_claims();
     outline_.listed_until_ns = pass_->router.listed_until_ns();
+    if (!process_.unlisted.empty() && outline_.listed_until_ns != kUnbounded)
+      outline_.unlisted.push_back({outline_.listed_until_ns, kUnbounded});
     const uint64_t flushed_ns = process_.status ? process_.status->time_ns : 0;
     outline_.known_until_ns = std::min(outline_.lost_events ? 0 : outline_.listed_until_ns,
                                        process_.stops_without_an_end() ? flushed_ns : kUnbounded);
@@ -324,7 +358,7 @@ class TraceSink : public EventSink {
     }
   }
 
-  // Replays, and the times when recording was off or the process was gone.
+  // Replays, and the times when recording or listing was off or the process was gone.
   void find_time_of_our_own() {
     const auto add = [&](Interval span, Label label) {
       own_time_.push_back({span.begin_ns, span.length(), label});
@@ -338,6 +372,7 @@ class TraceSink : public EventSink {
       add({std::exchange(closed_ns, window.end_ns), window.begin_ns}, kNotRecorded);
     }
     add({closed_ns, kUnbounded}, kNotRecorded);
+    for (const Interval gap : process_.unlisted) add(gap, kNotRecorded);
     add({process_.life.end_ns, kUnbounded},
         process_.stops_without_an_end() ? kNotRecorded : kEnded);
     std::stable_sort(own_time_.begin(), own_time_.end());
@@ -356,12 +391,13 @@ class TraceSink : public EventSink {
   SampleLabels labels_;
   std::optional<RouterSink> pass_;
   TrackWriter tracks_;
+  Outbox<SiteTime> site_times_;
   std::vector<LabelledInterval> own_time_;
   std::optional<GpuLanes> gpu_;
   std::optional<NcclTracer> nccl_;
   Reorder<Pause> off_cpu_;  // They come by their ends, and may overlap.
   std::optional<Interval> last_session_;
-  uint64_t last_call_end_ns_ = 0, side_ns_ = 0, unmeasured_spin_ns_ = 0;
+  uint64_t last_call_end_ns_ = 0, last_total_end_ns_ = 0, side_ns_ = 0, unmeasured_spin_ns_ = 0;
   bool has_world_ = false, has_finalized_ = false, has_session_ = false,
        has_folded_kernels_ = false;
 };

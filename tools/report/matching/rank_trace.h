@@ -29,6 +29,14 @@ struct LabelledInterval {
   bool operator<(const LabelledInterval& other) const { return begin_ns < other.begin_ns; }
 };
 
+// Time in the calls of one site that is not on the track of the main thread's calls.
+struct SiteTime {
+  Interval span;
+  uint64_t ns = 0;
+  uint32_t site = 0;
+  uint32_t is_call = 0;  // Otherwise it is a total.
+};
+
 // What every peer knows of a rank.
 struct RankOutline {
   int32_t rank = 0, owner = 0;                 // The second is the peer that has its RankTrace.
@@ -38,6 +46,8 @@ struct RankOutline {
   uint64_t known_until_ns = 0;        // Up to then, what it has not recorded it has not done.
   uint64_t stops_ns = kUnbounded;     // Where it or its file ended, if not by MPI_Finalize.
   std::vector<uint64_t> window_ends;  // They cut its time into stretches with few enough events.
+  // Process::unlisted, with the calls that crossed into it and all time past `listed_until_ns`.
+  std::vector<Interval> unlisted{};
   ClockFacts clock;
   std::vector<Interval> replays;  // Of kernels.
   bool lost_events = false, has_gpu = false;
@@ -47,7 +57,7 @@ struct RankOutline {
 
   void serialize(auto& archive) {
     archive(rank, owner, main_thread, region, listed_until_ns, known_until_ns, stops_ns,
-            window_ends, clock, replays, lost_events, has_gpu, hides_gpu_waits, untraced,
+            window_ends, unlisted, clock, replays, lost_events, has_gpu, hides_gpu_waits, untraced,
             no_useful_time);
   }
 };
@@ -65,6 +75,8 @@ struct RankTrace {
     kOffCpuSamples,
     kSamples,  // Each begins at its time, and has the length that it stands for.
     kTeamWork,
+
+    kFoldedSamples,  // The main thread's totals of samples, each at about its time.
 
     kGpuComputing,  // Some kernel ran that does not communicate.
     kGpuExposed,    // Kernels ran, and all of them communicate.
@@ -110,6 +122,7 @@ struct RankTrace {
   std::vector<NewPath> new_paths;
   bool has_every_sample = true;
   Parcels tracks, endpoints, claims;
+  Parcels site_times;  // Only of calls that can wait.
   NcclTrace nccl;
   Parcels lane_waits;  // In the order of their times.
 };

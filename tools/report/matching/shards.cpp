@@ -82,6 +82,9 @@ class LinkMatcher {
 
   void advance(bool is_send) {
     EndpointStream& own = is_send ? sends_ : receives_;
+    if (own->has(Endpoint::kFolded)) [[unlikely]] {
+      return cross_gap(is_send);
+    }
     const Participant one = own.head();
     const uint64_t ordinal = is_send ? ordinal_++ : 0;
     const auto queue = held_.find(key_and_tag(*own));
@@ -98,6 +101,34 @@ class LinkMatcher {
       leave_alone(one);
     }
     own.next();
+  }
+
+  // One side has messages without records. Both are passed over up to a place where they have had
+  // equally many on every channel, so that the next ones meet again.
+  [[gnu::noinline]] void cross_gap(bool is_send) {
+    uint64_t surplus = 0, channels = 0;  // Of the sends over the receives, modulo 2^64.
+    const auto pass = [&](const Participant& one) {
+      const bool sends = one.rank == link_.from(), is_folded = one->has(Endpoint::kFolded);
+      if (!is_folded) sink_.alone(one, std::nullopt, sends);
+      if (one->role != CallRole::kOther) return;  // A signal is not counted.
+      const uint64_t sign = sends ? 1 : UINT64_MAX;
+      surplus += sign * (is_folded ? one->call : 1);
+      channels +=
+          sign * (is_folded ? one->key
+                            : Endpoint::sum_of_channels(one->key, format::hash_of_tag(one->tag)));
+    };
+    for (const auto& [channel, queue] : std::exchange(held_, {})) {
+      for (const HeldEndpoint& held : queue) pass(held.get());
+    }
+    held_count_ = 0;
+    for (;;) {
+      EndpointStream& own = is_send ? sends_ : receives_;
+      pass(own.head());
+      own.next();
+      if ((surplus == 0 && channels == 0) || (!sends_ && !receives_)) return;
+      is_send = !receives_ || (sends_ && (surplus == 0 ? sends_.time() <= receives_.time()
+                                                       : static_cast<int64_t>(surplus) < 0));
+    }
   }
 
   [[gnu::always_inline]] void pair(const Participant& send, const Participant& receive,

@@ -61,7 +61,7 @@ class LongestWaitSlots {
 class Surveyor {
  public:
   Surveyor(Matching& matching, std::vector<RankQuery> queries)
-      : matching_(matching), queries_(std::move(queries)) {
+      : matching_(matching), queries_(std::move(queries)), gaps_(matching) {
     matching.peers.broadcast_value(queries_);
     tells_waiters_apart_ =
         std::ranges::count(queries_, true, &RankQuery::is_selected) <= kMaxWaitingRanks;
@@ -108,7 +108,7 @@ class Surveyor {
           if (matching_.peers.rank() != 0) return;
           std::vector<Interval> regions;
           for (const RankQuery& query : queries_) regions.push_back(query.region);
-          walk_critical_path(matching_, all, regions, Account::kPath, asker);
+          walk_critical_path(matching_, all, regions, gaps_, Account::kPath, asker);
         });
     matching_.peers.run_together(matching_.store, [&] {
       share_out(own_.size(), [&](const NextIndex& next) {
@@ -159,29 +159,48 @@ class Surveyor {
     Parcels waits;
     for (const Parcels* all : {&matching_.waits, &matching_.nccl_waits})
       std::ranges::copy(RankWindow::all_of(*all, rank), std::back_inserter(waits));
+    const auto call_of = [&](uint32_t origin) __attribute__((always_inline)) {
+      size_t& call = calls[origin];
+      if (call == kUnbounded) [[unlikely]] {
+        call = std::ranges::lower_bound(result_.calls, line_of_call(trace, trace.origins[origin])) -
+               result_.calls.begin();
+      }
+      return call;
+    };
+    const auto take = [&](const Wait& wait, Interval own, Weight weight)
+        __attribute__((always_inline)) {
+      const size_t call = call_of(wait.site);
+      if (!wait.has_cause()) {
+        return add_to(wait.tie == Wait::Tie::kUnexplained ? totals.unexplained_ns[call]
+                                                          : totals.within_error_ns,
+                      weight.times(own.length()));
+      }
+      // The same stretch on the cause's clock. It keeps its length, so that totals stay exact.
+      const uint64_t end_ns = std::max(own.end_ns + wait.shift_ns, own.length());
+      const Account account{wait.kind, call,
+                            tells_waiters_apart_ ? std::optional(rank) : std::nullopt};
+      const uint64_t replayed_ns = totals.replayed_ns;
+      ask_cause(wait, {end_ns - own.length(), end_ns}, account.number(), weight, totals, asker);
+      waited_ns[wait.site] += weight.times(own.length() - (totals.replayed_ns - replayed_ns));
+      if (totals.replayed_ns == replayed_ns) longest.add(wait.cause, call, own);
+    };
+    std::optional<WaitWeights> weights;
+    if (!gaps_.empty()) {
+      weights.emplace(gaps_, trace, matching_.ranks.at(slot_of(trace)), query.time, query.region,
+                      matching_.store, waits);
+      totals.thinning = weights->thinning;
+      for (const auto& [site, ns] : weights->unexplained_ns)
+        add_to(totals.unexplained_ns[call_of(site)], ns);
+    }
     for (ParcelReader<Wait> wait(matching_.store, waits); wait; wait.next()) {
       const Interval own = query.time.clip(wait->span());
       if (own.length() == 0) continue;
-      size_t& call = calls[wait->site];
-      if (call == kUnbounded) [[unlikely]] {
-        call = std::ranges::lower_bound(result_.calls,
-                                        line_of_call(trace, trace.origins[wait->site])) -
-               result_.calls.begin();
+      if (weights) [[unlikely]] {
+        weights->split(*wait, own,
+                       [&](Interval part, Weight weight) { take(*wait, part, weight); });
+      } else {
+        take(*wait, own, {});
       }
-      if (!wait->has_cause()) {
-        add_to(wait->tie == Wait::Tie::kUnexplained ? totals.unexplained_ns[call]
-                                                    : totals.within_error_ns,
-               own.length());
-        continue;
-      }
-      // The same stretch on the cause's clock. It keeps its length, so that totals stay exact.
-      const uint64_t end_ns = std::max(own.end_ns + wait->shift_ns, own.length());
-      const Account account{wait->kind, call,
-                            tells_waiters_apart_ ? std::optional(rank) : std::nullopt};
-      const uint64_t replayed_ns = totals.replayed_ns;
-      ask_cause(*wait, {end_ns - own.length(), end_ns}, account.number(), totals, asker);
-      waited_ns[wait->site] += own.length() - (totals.replayed_ns - replayed_ns);
-      if (totals.replayed_ns == replayed_ns) longest.add(wait->cause, call, own);
     }
     longest.add_to(totals.longest_waits, rank, *trace.process);
     if (!trace.nccl.kinds.empty()) {
@@ -197,12 +216,14 @@ class Surveyor {
   }
 
   [[gnu::always_inline]] void ask_cause(const Wait& wait, Interval span, uint64_t account,
-                                        WaitSurvey::Totals& totals, auto& asker) const {
+                                        Weight weight, WaitSurvey::Totals& totals,
+                                        auto& asker) const {
     const RankOutline& cause = matching_.ranks[static_cast<uint32_t>(wait.cause)];
     const auto ask_about = [&](Interval part) __attribute__((always_inline)) {
       if (wait.cause_thread == cause.main_thread || is_stream(wait.cause_thread))
-        return asker.ask(cause, wait.cause_thread, part, account);
-      if (part.length() > 0) add_to(totals.off_main_ns[{account, wait.cause}], part.length());
+        return asker.ask(cause, wait.cause_thread, part, weight.put_into(account));
+      if (part.length() > 0)
+        add_to(totals.off_main_ns[{account, wait.cause}], weight.times(part.length()));
     };
     if (!replays_.empty()) {
       const HostClock& clock = matching_.clocks.of(wait.cause);
@@ -224,9 +245,10 @@ class Surveyor {
     const RankOutline& outline = matching_.ranks.at(slot_of(trace));
     const Interval region = queries_[slot_of(trace)].region;
     const ParcelSpan own = RankWindow::all_of(questions, outline.rank);
-    const Answers answers =
+    Answers answers =
         has_lanes ? answer_along_lanes(trace, outline, region, matching_.store, own)
                   : answer(trace, outline, region, matching_.store, {{outline.main_thread, own}});
+    if (!gaps_.empty()) apply_weights(answers);
     WaitSurvey::Rank rank{.mpi_ns = answers.mpi_ns,
                           .doubt_ns = answers.doubt_ns,
                           .own_ns = answers.own_ns,
@@ -261,6 +283,7 @@ class Surveyor {
 
   Matching& matching_;
   std::vector<RankQuery> queries_;
+  const RunGaps gaps_;
   bool tells_waiters_apart_ = true;
   std::vector<const RankTrace*> own_;
   std::vector<std::pair<int64_t, int64_t>> replays_;  // In the run's time: in order, and apart.
@@ -308,6 +331,7 @@ void WaitSurvey::Totals::merge(const Totals& more) {
   for (const auto& [key, wait] : more.longest_waits) longest_waits[key].keep_longer(wait);
   add_to(within_error_ns, more.within_error_ns);
   add_to(replayed_ns, more.replayed_ns);
+  thinning.merge(more.thinning);
 }
 
 WaitSurvey survey_waits(Matching& matching, std::vector<RankQuery> queries) {

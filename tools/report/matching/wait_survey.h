@@ -25,7 +25,7 @@ struct Account {
     return {static_cast<Lateness>(number % 4), static_cast<uint32_t>(number) / 4,
             waiter > 0 ? std::optional(waiter - 1) : std::nullopt};
   }
-  uint64_t number() const {
+  uint64_t number() const {  // It leaves room for a Weight.
     return static_cast<uint64_t>(waiter ? *waiter + 1 : 0) << 32 | call * 4 |
            static_cast<uint64_t>(kind);
   }
@@ -61,11 +61,12 @@ struct WaitSurvey {
     std::map<int32_t, std::vector<Waiting::Nccl>> nccl;            // By rank.
     Waiting::LongestWaits longest_waits;
     uint64_t within_error_ns = 0, replayed_ns = 0;
+    Waiting::Thinning thinning;
 
     void merge(const Totals& more);
     void serialize(auto& archive) {
       archive(unexplained_ns, off_main_ns, waited_ns, nccl, longest_waits, within_error_ns,
-              replayed_ns);
+              replayed_ns, thinning);
     }
   };
 

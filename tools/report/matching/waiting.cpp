@@ -15,6 +15,13 @@ std::string call_text(const CallLine& call, const Symbols& symbols, std::string_
   return fmt::format("{} from {}", call.name, brief_name(symbols.function(call.caller).name));
 }
 
+void Waiting::Thinning::merge(const Thinning& other) {
+  for (const auto figure : {&Thinning::since_ns, &Thinning::listed_ns, &Thinning::stretches,
+                            &Thinning::uncovered_ns, &Thinning::outside_mpi_ns}) {
+    this->*figure = std::max(this->*figure, other.*figure);
+  }
+}
+
 uint64_t Waiting::most_useful_ns() const {
   return ranks.empty() ? 0 : std::ranges::max(ranks, {}, &Rank::useful_ns).useful_ns;
 }

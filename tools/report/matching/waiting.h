@@ -111,12 +111,31 @@ struct Waiting {
     void serialize(auto& archive) { archive(rank, name, communicator, wait_ns, paired_ns); }
   };
 
+  // Of a run whose files list only stretches of it. Each figure is the largest of any rank.
+  struct Thinning {
+    uint64_t since_ns = 0;        // The time from the first gap on.
+    uint64_t listed_ns = 0;       // The part of it that all ranks list,
+    uint64_t stretches = 0;       // in so many pieces.
+    uint64_t uncovered_ns = 0;    // The part that is too far from those to be extrapolated.
+    uint64_t outside_mpi_ns = 0;  // In the whole time, extrapolated as the path is.
+
+    bool is_extrapolated() const { return since_ns > saturating_add(listed_ns, uncovered_ns); }
+    void merge(const Thinning& other);
+    void serialize(auto& archive) {
+      archive(since_ns, listed_ns, stretches, uncovered_ns, outside_mpi_ns);
+    }
+  };
+
+  // To go before a time of waiting, or on the path.
+  const char* estimated() const { return thinning.is_extrapolated() ? "an estimated " : ""; }
+
   uint64_t most_useful_ns() const;
   uint64_t mean_useful_ns() const;
 
   void serialize(auto& archive) {
     archive(activities, calls, waits, path, ranks, activity_ns, unexplained_ns, runtime_ns,
-            unavailable, no_useful_time, left_out, notes, nccl, unexplained_nccl_ns, longest_waits);
+            unavailable, no_useful_time, left_out, notes, nccl, unexplained_nccl_ns, longest_waits,
+            thinning);
   }
 
   std::vector<Activity> activities;
@@ -132,6 +151,7 @@ struct Waiting {
   uint64_t unexplained_ns = 0;        // In calls whose partners are not known.
   uint64_t unexplained_nccl_ns = 0;   // Likewise in kernels.
 
+  Thinning thinning;
   uint64_t runtime_ns = 0;
   std::string unavailable;     // Why nothing is known.
   std::string no_useful_time;  // Why `useful_ns` and `runtime_ns` are not.

@@ -105,7 +105,7 @@ struct Sample {
 struct Gap {
   enum class Kind : uint8_t {
     kLostEvents,  // Chunks of any thread are damaged or absent.
-    kOperations,  // The recorder stopped listing the operations of `thread`.
+    kOperations,  // The recorder stopped listing the operations of `thread`, until any Resume.
     kUnflushed,   // The last Status has passed, so one thread's events may be there without
                   // another's.
   };
@@ -124,7 +124,8 @@ struct Measurement {
          format::DeviceSample, format::LineSamples, format::LoopCode, format::LoopMark,
          format::Burst, format::BurstWork, format::PathTotal, format::OwnTime,
          format::NcclOperation, format::NcclAlgorithm, format::NcclGraphRun, format::ResidentMemory,
-         format::MemoryLimit, format::HeapSnapshot, format::HeapChange>
+         format::MemoryLimit, format::HeapSnapshot, format::HeapChange, format::Resume,
+         format::FoldedMessages, format::FoldedCollectives>
       record;
 };
 

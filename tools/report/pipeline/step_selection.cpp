@@ -21,6 +21,12 @@ Steps::Numbers select_steps(ReportContext& context, Run& run, StepRange range,
     throw BadUsage(fmt::format("{} asks for step {}, but the run has only {}; -r steps lists them",
                                option, last, steps_text({0, steps.spans.size()})));
   }
+  if (steps.unlisted_ns(range.first, last) > 0) {
+    throw BadUsage(fmt::format(
+        "{} asks for {}, but steps between them are not listed, because of --max-size; choose "
+        "steps of one stretch from -r steps, or give --from and --to",
+        option, steps_text({range.first, last + 1})));
+  }
   context.selection.time = {steps.spans[range.first].begin_ns, steps.spans[last].end_ns};
   return {range.first, last + 1};
 }

@@ -111,8 +111,9 @@ struct WorstWait {
   uint64_t ns = 0;
   std::vector<int32_t> ranks;  // None if they are not told apart.
   bool is_all_via = false;     // Nearly all of it was under the call's `via`.
+  const char* estimated;
 
-  WorstWait(const Waiting& waiting, int32_t cause) {
+  WorstWait(const Waiting& waiting, int32_t cause) : estimated(waiting.estimated()) {
     std::map<size_t, uint64_t> by_call;
     for (const Waiting::Wait& wait : waiting.waits) {
       if (wait.causing_rank == cause) add_to(by_call[wait.call], wait.ns);
@@ -152,9 +153,9 @@ struct WorstWait {
 
   std::string text(const Symbols& symbols) const {
     const bool is_one = !ranks.empty() && std::ranges::min(ranks) == std::ranges::max(ranks);
-    return fmt::format("{} waited {}{} for it in {}",
-                       ranks.empty() ? "other ranks" : numbered("rank", ranks), time_text(ns),
-                       is_one ? "" : " in all",
+    return fmt::format("{} waited {}{}{} for it in {}",
+                       ranks.empty() ? "other ranks" : numbered("rank", ranks), estimated,
+                       time_text(ns), is_one ? "" : " in all",
                        call_text(*call, symbols, is_all_via ? " under " : ", above all under "));
   }
 };
@@ -314,6 +315,11 @@ class LateRankFinder : public Finder {
                                                        rank.side_wait_ns));
     }
     uint64_t gain_ns = saturating_sub(path_ns, longest_ns);
+    // Where the path has gaps, it is held against the ranks' time in the same stretches.
+    if (waiting.thinning.since_ns > 0) {
+      gain_ns = std::min(saturating_sub(path_ns, waiting.thinning.outside_mpi_ns),
+                         saturating_sub(waiting.runtime_ns, longest_ns));
+    }
     if (gain_ns < evidence.least_gain_ns) return;
     // What an ideal network leaves of the run, beyond the longest useful time, is serialisation.
     // The measured path gives a lower bound of that, which is good enough to spare a long replay.
@@ -343,10 +349,11 @@ class LateRankFinder : public Finder {
     const std::string& location = waiting.activities[activity].function.location;
     findings.push_back(
         {"late_rank",
-         fmt::format("Ranks are late in turn, above all rank {}: it held up the run for {} {}, and "
-                     "{}; let the ranks work at the same time, or even out each step.",
-                     late.rank, time_text(late.ns), activity_text(waiting.activities[activity]),
-                     wait.text(context_.symbols)),
+         fmt::format(
+             "Ranks are late in turn, above all rank {}: it held up the run for {}{} {}, and "
+             "{}; let the ranks work at the same time, or even out each step.",
+             late.rank, waiting.estimated(), time_text(late.ns),
+             activity_text(waiting.activities[activity]), wait.text(context_.symbols)),
          location.empty() ? std::string(wait.call->line) : location, gain_ns});
     Lead& lead = findings.back().lead;
     if (waiting.activities[activity].is_known)

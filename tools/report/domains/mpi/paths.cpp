@@ -114,6 +114,7 @@ class MpiPaths : public TableBuilder {
           "each line are exact.",
           time_text(estimated_ns));
     }
+    if (has_waits && waiting_->thinning.since_ns > 0) table.notes = waiting_->notes;
     table.keep_rank_column(context_.by_rank);
     table.sort_by("total_ns");
     return table;

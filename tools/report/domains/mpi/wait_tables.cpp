@@ -82,8 +82,8 @@ class WaitsTable : public WaitingTable {
            wait.cause ? waiting.activities[*wait.cause].function.name : "", wait.ns,
            wait.cause ? state_of(waiting.activities[*wait.cause]) : Cell()});
     }
-    table.title =
-        fmt::format("Waits and their causes ({} in all)", time_text(table.sum("wait_ns")));
+    table.title = fmt::format("Waits and their causes ({}{} in all)", waiting.estimated(),
+                              time_text(table.sum("wait_ns")));
     table.notes = waiting.notes;
     table.sort_by("wait_ns");
   }
@@ -113,7 +113,7 @@ class CriticalPathTable : public WaitingTable {
                             step.ns, share_of(step.ns, all_ns),
                             state_of(waiting.activities[step.activity])});
     }
-    table.title = fmt::format("Critical path (% of {})", time_text(all_ns));
+    table.title = fmt::format("Critical path (% of {}{})", waiting.estimated(), time_text(all_ns));
     table.notes = waiting.notes;
     table.sort_by("path_ns");
   }

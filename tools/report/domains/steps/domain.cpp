@@ -22,6 +22,8 @@ void write_steps(Overview& page) {
   if (loops.rows.empty()) return;
   const bool is_windowed =
       page.context.any_process([](const Process& process) { return process.facts.windowed; });
+  const bool has_gaps =
+      page.context.any_process([](const Process& process) { return !process.unlisted.empty(); });
   page.more.emplace_back("-r steps");
   page.heading("Time steps", "(found by " + loops.at(loops.rows.front(), "marker").text() + ")");
   for (size_t i = 0; i < std::min(loops.rows.size(), kShownLoops); ++i) {
@@ -31,7 +33,8 @@ void write_steps(Overview& page) {
     const auto time = [&](std::string_view column) { return time_text(number(column)); };
     const uint64_t first = number("first_step"), count = number("steps");
     const std::string which =
-        first == 0 && !is_windowed
+        has_gaps ? "In the listed time, " + counted(count, "step")
+        : first == 0 && !is_windowed
             ? fmt::format("After {} of start-up, {}", time("start_ns"), counted(count, "step"))
         : count == 1 ? fmt::format("Step {}", first)
                      : fmt::format("Steps {}-{}", first, first + count - 1);

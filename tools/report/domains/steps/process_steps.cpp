@@ -81,13 +81,17 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps> {
     if (slice.thread != thread_id_) enter(slice.thread);
     if (thread_ == nullptr) return;
     const auto* const call = slice.detail.as<format::ApiCall>();
-    thread_->events.push_back({slice.span.begin_ns, slice.span.end_ns, site.symbol,
+    thread_->events.push_back({listed(slice.span.begin_ns), listed(slice.span.end_ns), site.symbol,
                                call != nullptr ? call->correlation : slice.path});
     if (thread_->events.size() == kWindowEvents) pass_on(*thread_);
   }
 
   void add(const Total& total) override {
-    if (total.is_polling || total.calls == 0) return;
+    // A call that ended just before a gap may have reached the recorder only in it.
+    constexpr uint64_t kDelayNs = 100'000'000;
+    if (total.is_polling || total.calls == 0 ||
+        is_in_gap({total.span.begin_ns, saturating_add(total.span.end_ns, kDelayNs)}))
+      return;
     const Site& site = site_at(total.site);
     if (site.symbol == kIgnored || (site.symbol == kLaunch && !site.gives_work)) return;
     const Stop stop{total.span.begin_ns, "--threshold or --max-size left calls off the timeline"};
@@ -103,7 +107,7 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps> {
     if (sample.thread == format::kMainThread) enter(sample.thread);
     const auto found = threads_.find(sample.thread);
     if (found != threads_.end() && found->second.ticks.size() < kMaxTicks)
-      found->second.ticks.push_back({*sample.time_ns, sample.frame});
+      found->second.ticks.push_back({listed(*sample.time_ns), sample.frame});
   }
 
   // Steps after a loss could not be numbered.
@@ -115,6 +119,7 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps> {
       if (!thread.events.empty())
         known_until_ns_ = std::max(known_until_ns_, thread.events.back().end_ns);
     }
+    known_until_ns_ = unlisted_again(known_until_ns_);
     const Stop stop{known_until_ns_, "events were lost"};
     stop_ = std::min(stop_, stop);
     named_stop_ = std::min(named_stop_, stop);
@@ -136,6 +141,11 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps> {
     } else if (stop.first != kUnbounded) {
       result_.note = fmt::format("none are listed past {}, where {}",
                                  time_text(narrow(process_.to_run_time(stop.first))), stop.second);
+    } else if (!process_.unlisted.empty()) {
+      result_.note = fmt::format(
+          "from {} on, only those in the file's listed stretches are counted and numbered; raise "
+          "--max-size for all",
+          time_text(narrow(process_.to_run_time(process_.unlisted.front().begin_ns))));
     }
   }
 
@@ -163,6 +173,24 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps> {
     std::string name;
     std::vector<Interval> spans;
   };
+
+  // The search runs on a clock that stands still while nothing is listed.
+  [[gnu::always_inline]] uint64_t listed(uint64_t time_ns) const {
+    return process_.unlisted.empty() ? time_ns : time_ns - process_.unlisted_ns({0, time_ns});
+  }
+
+  // From that clock back to the process's. Where it stood still, this gives the later time.
+  uint64_t unlisted_again(uint64_t listed_ns) const {
+    const std::vector<Interval>& gaps = process_.unlisted;
+    const auto next = std::ranges::partition_point(
+        gaps, [&](Interval gap) { return listed(gap.begin_ns) <= listed_ns; });
+    if (next == gaps.begin()) return listed_ns;
+    return saturating_add(next[-1].end_ns, listed_ns - listed(next[-1].begin_ns));
+  }
+
+  bool is_in_gap(Interval span) const {
+    return process_.unlisted_ns({span.begin_ns, saturating_add(span.end_ns, 1)}) > 0;
+  }
 
   bool is_marker(Symbol symbol) const { return symbol < table_.size() && table_[symbol].base == 0; }
 
@@ -336,8 +364,10 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps> {
     const uint64_t recorded_ns = process_.windows.empty() || !process_.facts.windowed
                                      ? kUnbounded
                                      : process_.windows.back().end_ns;
-    const uint64_t end_ns = std::min({stop_ns, recorded_ns, process_.life.end_ns});
-    const bool is_open = process_.is_cut() || end_ns < std::min(done_ns_, process_.life.end_ns);
+    const uint64_t end_ns = listed(std::min({stop_ns, recorded_ns, process_.life.end_ns}));
+    const uint64_t done_ns = listed(std::min(done_ns_, process_.life.end_ns));
+    const bool is_open = process_.is_cut() || end_ns < done_ns ||
+                         is_in_gap({process_.life.end_ns, process_.life.end_ns});
     ProcessSteps first;
     for (auto& [id, thread] : threads_) {
       prepare(thread, 0);
@@ -351,9 +381,11 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps> {
         rest = rest.subspan(done);
       }
       const bool ends_early = is_open || thread.search.is_full();
-      const Interval active{std::max(thread.first_ns, ready_ns_),
-                            std::min(done_ns_, ends_early ? thread.last_ns : end_ns)};
+      const Interval active{std::max(thread.first_ns, listed(ready_ns_)),
+                            std::min(done_ns, ends_early ? thread.last_ns : end_ns)};
       ProcessSteps found = std::move(thread.search).finish(without_pauses(active));
+      for (Interval& span : *found.spans)
+        span = {unlisted_again(span.begin_ns), unlisted_again(span.end_ns)};
       if (!found.spans->empty()) return found;
       if (first.unavailable.empty()) first = std::move(found);
     }
@@ -366,16 +398,20 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps> {
     return {time.begin_ns, saturating_add(time.begin_ns, process_.recorded_ns(time))};
   }
 
-  // Leaves out the steps past `stop_ns`, and those during which recording was off.
+  // Leaves out the steps past `stop_ns`, and those during which recording or listing was off. The
+  // step before a gap may have been cut short by it.
   void keep_recorded(uint64_t stop_ns) {
     std::vector<Interval>& spans = *result_.spans;
-    if (stop_ns == kUnbounded && process_.windows.size() < 2) return;
+    if (stop_ns == kUnbounded && process_.windows.size() < 2 && process_.unlisted.empty()) return;
     size_t kept = 0;
     for (StepLoop& loop : result_.loops) {
       const size_t first = kept;
-      for (const Interval span : std::span(spans).subspan(loop.first, loop.count)) {
+      for (size_t i = loop.first; i < loop.first + loop.count; ++i) {
+        const Interval span = spans[i];
+        const uint64_t next_end_ns = spans[std::min(i + 1, spans.size() - 1)].end_ns;
         const bool is_paused =
-            process_.windows.size() > 1 && process_.recorded_ns(span) < span.length();
+            (process_.windows.size() > 1 && process_.recorded_ns(span) < span.length()) ||
+            is_in_gap({span.begin_ns, next_end_ns});
         if (span.end_ns <= stop_ns && !is_paused) spans[kept++] = span;
       }
       loop.first = first;

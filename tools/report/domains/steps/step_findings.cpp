@@ -44,15 +44,37 @@ struct Lengths {
       if (ns > most_ns) std::tie(most_ns, main) = std::pair(ns, numbers);
     }
     constexpr size_t kLeastTrendSteps = 10;
-    for (size_t i = main.begin; i < main.end && main.size() >= kLeastTrendSteps; ++i) {
+    for (size_t i = main.begin + 1; i < main.end; ++i) unlisted += unlisted_before(steps, i);
+    for (size_t i = main.begin, place = 0; i < main.end && main.size() >= kLeastTrendSteps;
+         ++i, ++place) {
+      if (i > main.begin) place += unlisted_before(steps, i);
       if (classes[i] == kSlow) continue;
-      const size_t fifth = (i - main.begin) * kFifths / main.size();
+      const size_t fifth = std::min(place * kFifths / (main.size() + unlisted), kFifths - 1);
       classes[i] = static_cast<int8_t>(fifth);
       ++counts[fifth];
       mean_ns[fifth] += static_cast<double>(steps.spans[i].length());
     }
     for (size_t k = 0; k < kFifths; ++k) mean_ns[k] /= std::max(counts[k], 1.0);
     grows = std::ranges::min(counts) > 0 && mean_ns.back() >= 1.15 * mean_ns.front();
+  }
+
+  // About how many steps lie between a step and the listed one before it.
+  static size_t unlisted_before(const Steps& steps, size_t step) {
+    constexpr size_t kNear = 16;
+    if (steps.process->unlisted.empty() || steps.unlisted_ns(step - 1, step) == 0) return 0;
+    const size_t begin = step - std::min(step, kNear),
+                 end = std::min(step + kNear, steps.spans.size());
+    uint64_t near_ns = 0;
+    for (size_t i = begin; i < end; ++i) add_to(near_ns, steps.spans[i].length());
+    return std::min<uint64_t>(
+        scaled_by(Interval{steps.spans[step - 1].end_ns, steps.spans[step].begin_ns}.length(),
+                  end - begin, near_ns),
+        UINT32_MAX);
+  }
+
+  // The steps of a fifth, listed or not.
+  double steps_in(size_t fifth) const {
+    return unlisted == 0 ? counts[fifth] : static_cast<double>(main.size() + unlisted) / kFifths;
   }
 
   // Against their neighbours, since all steps may grow. A loop's first step pays for warming up.
@@ -80,7 +102,7 @@ struct Lengths {
   // How much longer the main loop took than at the pace of its first fifth.
   double growth_ns() const {
     double ns = 0;
-    for (size_t k = 0; k < kFifths; ++k) ns += (mean_ns[k] - mean_ns.front()) * counts[k];
+    for (size_t k = 0; k < kFifths; ++k) ns += (mean_ns[k] - mean_ns.front()) * steps_in(k);
     return ns;
   }
 
@@ -96,6 +118,7 @@ struct Lengths {
   std::map<size_t, uint64_t> slow;  // By step: its time beyond its neighbours'.
   Steps::Numbers main;              // Those of the longest loop.
   size_t count = 0;
+  size_t unlisted = 0;  // An estimate of the steps that `main` lacks.
   Fifths counts{}, mean_ns{};
   bool grows = false;
 };
@@ -158,12 +181,15 @@ class WorkTree {
   // `lanes` is the number of threads in which chance could show a trend.
   std::optional<Cause> grown(const Lengths& lengths, size_t lanes) const {
     const double deviations = std::sqrt(9 + 2 * std::log(static_cast<double>(lanes)));
-    const double steps = std::accumulate(lengths.counts.begin(), lengths.counts.end(), 0.0);
+    double steps = 0;
+    for (size_t k = 0; k < kFifths; ++k) steps += lengths.steps_in(k);
     std::map<uint32_t, double> growth;
     for (const auto& [node, sums] : sums_) {
       const Line line = line_of(sums, lengths);
       // Samples err as a count does, and the slope's weights have a mean square of 2.
-      const double error = std::sqrt(2 * sums.squares) * kFifths / steps / 10;
+      const double error = lengths.unlisted > 0
+                               ? uneven_error(sums, lengths)
+                               : std::sqrt(2 * sums.squares) * kFifths / steps / 10;
       const double times = lengths.grows_gradually() ? 1.25 : 2.5;
       if (line.slope > 0 && (is_gpu_ || line.slope >= deviations * error) &&
           line.at(kFifths - 1) >= times * line.at(0))
@@ -251,6 +277,18 @@ class WorkTree {
       line.slope += ns * (static_cast<double>(k) - 2) / 10;
     }
     return line;
+  }
+
+  // The standard error of that slope, where the fifths have very different numbers of steps.
+  static double uneven_error(const Sums& sums, const Lengths& lengths) {
+    const double sample_ns =
+        sums.squares / std::max(std::accumulate(sums.ns.begin(), sums.ns.end(), 0.0), 1.0);
+    double variance = 0;
+    for (size_t k = 0; k < kFifths; ++k) {
+      const double weight = (static_cast<double>(k) - 2) / 10 / lengths.counts[k];
+      variance += weight * weight * sums.ns[k] * sample_ns;
+    }
+    return std::sqrt(variance);
   }
 
   // For another rank, thread or GPU, whose own work is then the cause.
@@ -366,6 +404,12 @@ class StepFinder : public Finder {
 
   bool changes_kernels() const override { return true; }
 
+  std::string not_examined() const override {
+    if (!lengths_ || search_.steps().spans.empty() || search_.steps().process->unlisted.empty())
+      return "";
+    return "slow steps outside the listed stretches (raise --max-size)";
+  }
+
  private:
   struct Held {
     const Process* process;
@@ -405,15 +449,18 @@ class StepFinder : public Finder {
     const Steps::Numbers all = lengths_->main;
     const size_t fifth = all.size() / kFifths;
     const auto text = [](double ns) { return time_text(nearest_whole(ns)); };
+    const std::string more =
+        lengths_->unlisted > 0
+            ? "; this is extrapolated from the listed stretches"
+            : fmt::format(", and see what changed with --base-steps {}-{} --steps {}-{}", all.begin,
+                          all.begin + fifth - 1, all.end - fifth, all.end - 1);
     Finding finding{
         "slowing_steps",
         fmt::format("Steps slow down from {} in the first fifth of the loop to {} in the last, as "
                     "{} grows from {} to {} a step; look for data that piles up or work that "
-                    "gathers on one rank, and see what changed with --base-steps {}-{} --steps "
-                    "{}-{}.",
+                    "gathers on one rank{}.",
                     text(lengths_->mean_ns.front()), text(lengths_->mean_ns.back()),
-                    cause_text(grown_, true), text(grown_.first_ns), text(grown_.last_ns),
-                    all.begin, all.begin + fifth - 1, all.end - fifth, all.end - 1),
+                    cause_text(grown_, true), text(grown_.first_ns), text(grown_.last_ns), more),
         grown_.function.location, nearest_whole(std::min(growth_ns, grown_.ns))};
     finding.lead = {.function = grown_.function, .moment = search_.steps().spans[all.end - 1]};
     finding.lead.add(*grown_.process);

@@ -46,12 +46,19 @@ struct Vote {
     return static_cast<size_t>(at(std::max(own.begin_ns, own.end_ns)) - at(own.begin_ns));
   }
 
+  // Up to then, its file lists every step.
+  uint64_t whole_until_ns() const {
+    if (process->unlisted.empty()) return kUnbounded;
+    return narrow(process->to_run_time(process->unlisted.front().begin_ns));
+  }
+
   // One file may stop before the other.
   bool agrees_with(const Vote& other) const {
     const auto are_close = [](size_t a, size_t b) {
       return std::max(a, b) - std::min(a, b) <= 1 + std::max(a, b) / 50;
     };
-    const Interval both = time().clip(other.time());
+    const Interval both =
+        time().clip(other.time()).clip({0, std::min(whole_until_ns(), other.whole_until_ns())});
     return are_close(count(), other.count()) ||
            (both.length() > 0 && are_close(count_in(both), other.count_in(both)));
   }
@@ -110,6 +117,10 @@ Steps::Numbers Steps::within(Interval time, const StepLoop& loop) const {
   const Numbers all = within(time);
   return {std::clamp(all.begin, loop.first, loop.first + loop.count),
           std::clamp(all.end, loop.first, loop.first + loop.count)};
+}
+
+uint64_t Steps::unlisted_ns(size_t first, size_t last) const {
+  return process->unlisted_ns(process->from_run_time({spans[first].end_ns, spans[last].begin_ns}));
 }
 
 const Steps& find_steps(const ReportContext& context, Progress& progress) {

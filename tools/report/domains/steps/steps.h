@@ -21,6 +21,9 @@ struct Steps {
   // Those that lie wholly in `time`.
   Numbers within(Interval time) const;
   Numbers within(Interval time, const StepLoop& loop) const;
+
+  // The time between two steps in which others were made, but not listed.
+  uint64_t unlisted_ns(size_t first, size_t last) const;
 };
 
 // The steps of the whole run, whatever the context selects. The first call for a context reads up

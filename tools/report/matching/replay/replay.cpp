@@ -163,6 +163,10 @@ class Replay {
         return "was not recorded in one piece; choose one window with --from and --to";
       region = region.clip(*std::ranges::find_if(process.windows, touches));
     }
+    for (const Interval gap : rank.unlisted) {
+      if (region.clip(gap).length() > 0)
+        return "lists only stretches of the run" + cure(rank.unlisted.front().begin_ns);
+    }
     if (rank.listed_until_ns < region.end_ns)
       return "lacks its later operations" + cure(rank.listed_until_ns);
     if (process.replayed_ns(region) > 0)

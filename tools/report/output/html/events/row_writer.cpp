@@ -245,6 +245,7 @@ void RowWriter::add(const Gap& gap) {
   constexpr size_t kMostGaps = 16;
   if (gap.kind == Gap::Kind::kUnflushed || gaps_.size() == kMostGaps) return;
   const bool is_lost = gap.kind == Gap::Kind::kLostEvents;
+  if (!is_lost && !process_.process.unlisted.empty()) return;  // `finish` tells of those.
   gaps_.push_back(fmt::format(
       R"({{"timeNs":{},"thread":{},"text":"{}"}})", process_.shown(stream->chunk_span().end_ns),
       is_lost ? "null" : std::to_string(gap.thread),
@@ -295,6 +296,12 @@ void RowWriter::finish() {
   waits_.take_until(kUnbounded, [&](const PageWait& wait) { add_wait(wait, false); });
   add_kernels_waits();
   add_replayed_launches();
+  if (const std::vector<Interval>& unlisted = process_.process.unlisted; !unlisted.empty()) {
+    gaps_.push_back(fmt::format(
+        R"({{"timeNs":{},"thread":null,"text":"{}"}})", process_.shown(unlisted.front().begin_ns),
+        "from here on the file lists only stretches, so the timeline has totals between them, and "
+        "its waits are only those of the listed time"));
+  }
   if (process_.process.lost(LossKind::kCallsDropped))
     gaps_.emplace_back(R"({"timeNs":null,"thread":null,"text":"some calls were dropped"})");
   if (process_.process.lost(LossKind::kGpuRecordsDropped))
