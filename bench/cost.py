@@ -5,7 +5,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from measuring import (EZTRACE, ONE_CORE, OURS, PROGRAMS, REPORT, SOURCE, Command, best, figures,
+from measuring import (EZTRACE, ONE_CORE, OURS, PROGRAMS, REPORT, Command, best, figures,
                        mpirun, run, seconds, total, write_hpcc_input, write_melt, write_water)
 
 CALLS = 3_000_000
