@@ -28,20 +28,43 @@ class Decoder {
   // know. Fields that are absent stay zero.
   template <class Visitor>
   bool for_each(Visitor&& visit) {
-    // The cursors are local, so that they stay in registers while `visit` runs.
-    Cursor fields = fields_, times = times_;
-    while (fields.at != fields.end) {
-      uint64_t tag = 0, length = 0;
-      if (!fields.get(tag) || !fields.get(length) || length > fields.left()) return false;
-      const Cursor record{fields.at, fields.at + length};
-      fields.at += length;
-      if (!read_times(times, static_cast<Timing>(tag & 3))) return false;
-      const bool is_known = dispatch(tag, record, visit, AllRecords{});
-      if constexpr (std::is_invocable_v<Visitor, UnknownRecord>) {
-        if (!is_known) visit(UnknownRecord{tag >> 2});
-      }
-      if (malformed_) return false;
+    while (!is_done()) {
+      if (!visit_next(visit)) return false;
     }
+    return true;
+  }
+
+  bool is_done() const { return fields_.at == fields_.end; }
+
+  // The same for one record.
+  template <class Visitor>
+  [[gnu::always_inline]] bool visit_next(Visitor& visit) {
+    uint64_t tag = 0, length = 0;
+    if (!fields_.get(tag) || !fields_.get(length) || length > fields_.left()) return false;
+    const Cursor record{fields_.at, fields_.at + length};
+    fields_.at += length;
+    if (!read_times(times_, static_cast<Timing>(tag & 3))) return false;
+    const bool is_known = dispatch(tag, record, visit, AllRecords{});
+    if constexpr (std::is_invocable_v<Visitor&, UnknownRecord>) {
+      if (!is_known) visit(UnknownRecord{tag >> 2});
+    }
+    return !malformed_;
+  }
+
+  // The fields of the records that are left, and the latest serial value.
+  std::string_view rest() const { return {fields_.at, fields_.left()}; }
+  uint64_t serial() const { return serial_; }
+
+  // Passes over records whose fields the caller knows: one with a span, which it gives, and then
+  // any without times. If the span is malformed, it returns false and stays where it is.
+  [[gnu::always_inline]] bool skip_span(size_t field_bytes, uint64_t serial_step,
+                                        uint64_t& begin_ns, uint64_t& end_ns) {
+    Cursor times = times_;
+    if (!read_span(times, begin_ns, end_ns)) return false;
+    times_ = times;
+    span_end_ns_ = end_ns;
+    fields_.at += field_bytes;
+    serial_ += serial_step;
     return true;
   }
 
@@ -58,8 +81,15 @@ class Decoder {
     return base + static_cast<uint64_t>(unzigzag(stored));
   }
 
-  [[gnu::always_inline]] bool read_times(Cursor& times, Timing timing) {
+  [[gnu::always_inline]] bool read_span(Cursor& times, uint64_t& begin_ns, uint64_t& end_ns) const {
     uint64_t step = 0, duration = 0;
+    if (!times.get(step) || !times.get(duration)) return false;
+    begin_ns = moved(span_end_ns_, step);
+    return !__builtin_add_overflow(begin_ns, duration, &end_ns);
+  }
+
+  [[gnu::always_inline]] bool read_times(Cursor& times, Timing timing) {
+    uint64_t step = 0;
     switch (timing) {
       case Timing::kNone:
         return true;
@@ -68,10 +98,7 @@ class Decoder {
         tick_us_ = moved(tick_us_, step);
         return true;
       case Timing::kSpan:
-        if (!times.get(step) || !times.get(duration)) return false;
-        span_begin_ns_ = moved(span_end_ns_, step);
-        span_end_ns_ = span_begin_ns_ + duration;
-        return span_end_ns_ >= span_begin_ns_;
+        return read_span(times, span_begin_ns_, span_end_ns_);
     }
     return false;
   }
@@ -164,7 +191,7 @@ class Decoder {
     value = static_cast<Value>(serial_);
   }
 
-  const Cursor fields_, times_;
+  Cursor fields_, times_;
   uint64_t serial_ = 0, span_begin_ns_ = 0, span_end_ns_ = 0, tick_us_ = 0;
   bool malformed_ = false;
 };

@@ -49,9 +49,15 @@ class ChunkReader {
   // Calls `visit` with each record of the chunk. False if some or all of them were unreadable.
   template <class Visitor>
   bool decode(Visitor&& visit) {
+    return decode_with([&](format::Decoder& decoder) { return decoder.for_each(visit); });
+  }
+
+  // The same for a caller that moves the decoder itself. `read` returns false at a malformed
+  // record.
+  bool decode_with(const auto& read) {
     format::Payload payload;
     if (!unpack(payload)) return false;
-    if (format::Decoder(payload).for_each(visit)) return true;
+    if (format::Decoder decoder(payload); read(decoder)) return true;
     ++damage_.unreadable_chunks;
     return false;
   }

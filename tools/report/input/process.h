@@ -189,6 +189,15 @@ struct Definitions {
     return groups[communicators[communicator].group];
   }
 
+  // False for the two roots, and for a frame whose definition was lost.
+  bool is_frame(uint32_t id) const { return id > format::kCutRoot && frames.contains(id); }
+
+  // A caller's id is below its callee's, so a walk up a stack ends.
+  uint32_t caller_of(uint32_t frame) const {
+    const uint32_t distance = frames[frame].distance;
+    return distance == 0 || distance > frame ? format::kCutRoot : frame - distance;
+  }
+
   // The slot of `site` if it is of `role`, and otherwise of that role's unknown site.
   uint32_t slot_of(uint32_t site, Role role) const {
     const uint32_t slot = sites.slot_of(site);

@@ -18,6 +18,7 @@ class LabelNumbers {
     return entry->second;
   }
 
+  size_t sites() const { return sites_; }
   size_t count() const { return sites_ + others_.size(); }
 
   Label label_of(size_t number) const {
@@ -46,7 +47,24 @@ class QuestionTally {
     begin_window();
   }
 
+  struct Piece {
+    uint64_t end_ns;
+    uint32_t label;
+  };
+
   uint64_t now_ns() const { return now_ns_; }
+  uint64_t window_end_ns() const { return window_end_ns_; }
+
+  // Room for so many next pieces, which are not empty and end within the window. `keep_up_to` takes
+  // those that were written.
+  Piece* room_for(size_t count) {
+    if (count_ + count > room_.size()) room_.resize(2 * (count_ + count));
+    return &room_[count_];
+  }
+  void keep_up_to(const Piece* end) {
+    count_ = static_cast<size_t>(end - room_.data());
+    now_ns_ = end[-1].end_ns;
+  }
 
   // The next piece. It is empty if it ends before the last did.
   [[gnu::always_inline]] void until(uint64_t end_ns, uint32_t label) {
@@ -70,9 +88,11 @@ class QuestionTally {
  private:
   static constexpr size_t kBlock = 64;  // Pieces between two rows of `sums_`.
 
-  struct Piece {
-    uint64_t end_ns;
-    uint32_t label;
+  // A question whose first piece has been found.
+  struct Asked {
+    uint64_t begin_ns, end_ns;
+    size_t piece;
+    uint64_t* totals;
   };
 
   [[gnu::always_inline]] void push(uint64_t end_ns, uint32_t label) {
@@ -88,7 +108,6 @@ class QuestionTally {
     count_ = 0;
     push(begin_ns, 0);  // It only says where the next one begins.
     sums_.clear();
-    hint_ = 1;
   }
 
   [[gnu::noinline]] void end_window() {
@@ -97,37 +116,48 @@ class QuestionTally {
       take_piece({pieces_[i - 1].end_ns, pieces_[i].end_ns}, labels_.label_of(pieces_[i].label));
     const Interval window{pieces_.front().end_ns, pieces_.back().end_ns};
     in_region_.resize(labels_.count());
-    add(window.clip(region_), in_region_.data(), false);
+    add_all(window.clip(region_), in_region_.data());
     const uint64_t address = RankWindow::address(
         questions_.empty() ? 0 : RankWindow::rank_of(questions_.front().address), window_);
     std::array<std::pair<uint64_t, uint64_t*>, 16> recent{};
-    for (ParcelReader<Question> question(store_, parcels_in(questions_, address, address));
-         question; question.next()) {
-      auto& [account, totals] = recent[hash_slot(question->account, 4)];
-      if (totals == nullptr || account != question->account) {
-        std::vector<uint64_t>& all = accounts_[account = question->account];
-        all.resize(labels_.count());
-        totals = all.data();
+    size_t near = 1;
+    for (ParcelReader<Question> questions(store_, parcels_in(questions_, address, address));
+         questions; questions.next_block()) {
+      // All of a block's searches come before its sums, whose stores they might wait for.
+      std::array<Asked, ColumnBlock<Question>::kMaxRecords> asked;
+      Asked* next = asked.data();
+      for (const Question& question : questions.block()) {
+        auto& [account, totals] = recent[hash_slot(question.account, 4)];
+        if (totals == nullptr || account != question.account) [[unlikely]] {
+          std::vector<uint64_t>& all = accounts_[account = question.account];
+          all.resize(labels_.count());
+          totals = all.data();
+        }
+        const Interval span =
+            window.clip({question.begin_ns, question.begin_ns + question.length_ns});
+        if (span.length() > 0)
+          *next++ = {span.begin_ns, span.end_ns, near = piece_at(span.begin_ns, near), totals};
       }
-      add(window.clip({question->begin_ns, question->begin_ns + question->length_ns}), totals,
-          true);
+      for (const Asked& one : std::span(asked.data(), next)) add(one, true);
     }
     ++window_;
     begin_window();
   }
 
-  [[gnu::always_inline]] void add(Interval span, uint64_t* totals, bool may_skip) {
-    if (span.length() == 0) return;
-    size_t i = hint_ = piece_at(span.begin_ns);
-    const size_t far = i + 2 * kBlock + labels_.count();
-    if (may_skip && far < pieces_.size() && pieces_[far].end_ns < span.end_ns) [[unlikely]] {
-      return add_by_blocks(span, totals);
+  [[gnu::always_inline]] void add(Asked asked, bool may_skip) {
+    const Piece* piece = &pieces_[asked.piece];
+    const size_t far = asked.piece + 2 * kBlock + in_region_.size();
+    if (may_skip && far < pieces_.size() && pieces_[far].end_ns < asked.end_ns) [[unlikely]] {
+      return add_by_blocks({asked.begin_ns, asked.end_ns}, asked.totals);
     }
-    for (; pieces_[i].end_ns < span.end_ns; ++i) {
-      totals[pieces_[i].label] +=
-          pieces_[i].end_ns - std::exchange(span.begin_ns, pieces_[i].end_ns);
-    }
-    totals[pieces_[i].label] += span.length();
+    for (; piece->end_ns < asked.end_ns; ++piece)
+      asked.totals[piece->label] += piece->end_ns - std::exchange(asked.begin_ns, piece->end_ns);
+    asked.totals[piece->label] += asked.end_ns - asked.begin_ns;
+  }
+
+  void add_all(Interval span, uint64_t* totals) {
+    if (span.length() > 0)
+      add({span.begin_ns, span.end_ns, piece_at(span.begin_ns, 1), totals}, false);
   }
 
   // So that a long wait costs no more than a short one.
@@ -140,18 +170,18 @@ class QuestionTally {
         if (i % kBlock == 0) sums_.insert(sums_.end(), sum.begin(), sum.end());
       }
     }
-    const size_t first = piece_at(span.begin_ns) / kBlock + 1,
-                 last = (piece_at(span.end_ns - 1) - 1) / kBlock;
+    const size_t first = piece_at(span.begin_ns, 1) / kBlock + 1,
+                 last = (piece_at(span.end_ns - 1, 1) - 1) / kBlock;
     for (size_t label = 0; label < labels; ++label) {
       totals[label] += sums_[last * labels + label] - sums_[first * labels + label];
     }
-    add({span.begin_ns, pieces_[first * kBlock].end_ns}, totals, false);
-    add({pieces_[last * kBlock].end_ns, span.end_ns}, totals, false);
+    add_all({span.begin_ns, pieces_[first * kBlock].end_ns}, totals);
+    add_all({pieces_[last * kBlock].end_ns, span.end_ns}, totals);
   }
 
-  // The search widens from the last question's piece, since the next is usually near it.
-  [[gnu::always_inline]] size_t piece_at(uint64_t time_ns) const {
-    size_t low = hint_, high = hint_;
+  // The search widens from `near`, since a question usually lies near the one before.
+  [[gnu::always_inline]] size_t piece_at(uint64_t time_ns, size_t near) const {
+    size_t low = near, high = near;
     for (size_t step = 2; pieces_[high].end_ns <= time_ns; step *= 2) {
       low = high + 1;
       high = std::min(high + step, pieces_.size() - 1);
@@ -178,7 +208,6 @@ class QuestionTally {
   size_t count_ = 0;
   std::span<const Piece> pieces_;  // While their window is being answered.
   std::vector<uint64_t> sums_;     // By block and label: the time up to the end of its first piece.
-  size_t hint_ = 1;
   std::vector<uint64_t> in_region_;  // Like each account's, by label.
   std::unordered_map<uint64_t, std::vector<uint64_t>> accounts_;
 };
@@ -231,13 +260,11 @@ class Labeller {
         silence_(labels.number_of(trace.has_every_sample ? kOffCpu : kNotSampled)),
         previous_(labels.number_of(kNotRecorded)) {}
 
-  [[gnu::always_inline]] void add_call(const LabelledInterval& call) {
-    const uint32_t site = labels_.number_of(call.label);
-    if (gpu_calls_ && gpu_calls_->begin_ns < call.begin_ns && !in_gpu_calls(call.begin_ns)) {
-    } else {
-      sampled(call.begin_ns, site);
+  void add_calls(std::span<const LabelledInterval> calls) {
+    while (!(calls = add_undisturbed(calls)).empty()) {
+      add_call(calls.front());
+      calls = calls.subspan(1);
     }
-    tally_.until(call.end_ns(), previous_ = site);
   }
 
   void finish() { add_call({kUnbounded, 0, kNotRecorded}); }
@@ -246,6 +273,39 @@ class Labeller {
   uint64_t sampled_ns() const { return sampled_ns_; }
 
  private:
+  // In a run of very many calls, most have only a short gap before them, with nothing else in it.
+  // This adds the first calls while they are so, and returns the rest.
+  std::span<const LabelledInterval> add_undisturbed(std::span<const LabelledInterval> calls) {
+    uint64_t until_ns = tally_.window_end_ns(), now_ns = tally_.now_ns();
+    for (const auto* track : {&gpu_calls_, &samples_, &off_cpu_}) {
+      if (*track) until_ns = std::min(until_ns, (*track)->begin_ns);
+    }
+    QuestionTally::Piece* piece = tally_.room_for(2 * calls.size());
+    uint32_t previous = previous_;
+    auto call = calls.begin();
+    for (; call != calls.end(); ++call) {
+      const uint64_t begin_ns = call->begin_ns, end_ns = call->end_ns();
+      if (begin_ns <= now_ns || begin_ns - now_ns > reach_ns_ || end_ns <= begin_ns ||
+          end_ns > until_ns || call->label >= labels_.sites())
+        break;
+      const auto site = static_cast<uint32_t>(call->label);
+      *piece++ = {begin_ns, last_between(uint64_t{previous} << 32 | site)};
+      *piece++ = {now_ns = end_ns, previous = site};
+    }
+    previous_ = previous;
+    tally_.keep_up_to(piece);
+    return {call, calls.end()};
+  }
+
+  void add_call(const LabelledInterval& call) {
+    const uint32_t site = labels_.number_of(call.label);
+    if (gpu_calls_ && gpu_calls_->begin_ns < call.begin_ns && !in_gpu_calls(call.begin_ns)) {
+    } else {
+      sampled(call.begin_ns, site);
+    }
+    tally_.until(call.end_ns(), previous_ = site);
+  }
+
   // False if the last of them lasts past `end_ns`.
   [[gnu::noinline]] bool in_gpu_calls(uint64_t end_ns) {
     for (; gpu_calls_ && gpu_calls_->begin_ns < end_ns; gpu_calls_.next()) {
@@ -372,9 +432,9 @@ void for_each_activity(const RankTrace& trace, const RankOutline& outline, Block
   QuestionTally tally(outline, {0, 0}, labels, store, {});
   tally.take_piece = take;
   Labeller labeller(trace, outline.main_thread, store, labels, tally, {0, 0});
-  for (ParcelReader<LabelledInterval> call(store, trace.track(RankTrace::kCalls)); call;
-       call.next())
-    labeller.add_call(*call);
+  for (ParcelReader<LabelledInterval> calls(store, trace.track(RankTrace::kCalls)); calls;
+       calls.next_block())
+    labeller.add_calls(calls.block());
   labeller.finish();
   Answers unasked;
   tally.finish(unasked);
@@ -383,9 +443,8 @@ void for_each_activity(const RankTrace& trace, const RankOutline& outline, Block
 Answers answer(const RankTrace& trace, const RankOutline& outline, Interval region,
                BlockStore& store, const std::map<uint32_t, ParcelSpan>& questions) {
   const Process& process = *trace.process;
-  const auto recorded_ns = [&](Interval span) {
-    return process.facts.windowed ? process.recorded_ns(region.clip(span))
-                                  : region.clip(span).length();
+  const auto recorded_ns = [&process, region, is_windowed = process.facts.windowed](Interval span) {
+    return is_windowed ? process.recorded_ns(region.clip(span)) : region.clip(span).length();
   };
   Answers answers;
   LabelNumbers labels(trace.sites.size());
@@ -393,10 +452,13 @@ Answers answer(const RankTrace& trace, const RankOutline& outline, Interval regi
   QuestionTally tally(outline, region, labels, store,
                       own != questions.end() ? own->second : ParcelSpan());
   Labeller labeller(trace, outline.main_thread, store, labels, tally, region);
-  for (ParcelReader<LabelledInterval> call(store, trace.track(RankTrace::kCalls)); call;
-       call.next()) {
-    labeller.add_call(*call);
-    add_to(answers.mpi_ns, recorded_ns({call->begin_ns, call->end_ns()}));
+  for (ParcelReader<LabelledInterval> calls(store, trace.track(RankTrace::kCalls)); calls;
+       calls.next_block()) {
+    labeller.add_calls(calls.block());
+    uint64_t ns = 0;
+    for (const LabelledInterval& call : calls.block())
+      add_to(ns, recorded_ns({call.begin_ns, call.end_ns()}));
+    add_to(answers.mpi_ns, ns);
   }
   labeller.finish();
   tally.finish(answers);

@@ -44,8 +44,8 @@ class Asker {
     for (size_t window = window_; span.begin_ns < span.end_ns; ++window) {
       const uint64_t until_ns =
           window < ends.size() ? std::min(ends[window], span.end_ns) : span.end_ns;
-      outbox_.emplace(RankWindow::address(whom, window), span.begin_ns, until_ns - span.begin_ns,
-                      account);
+      new (&outbox_.append(RankWindow::address(whom, window), static_cast<size_t>(whom)))
+          Question{span.begin_ns, until_ns - span.begin_ns, account};
       span.begin_ns = until_ns;
     }
   }

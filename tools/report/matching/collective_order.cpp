@@ -31,7 +31,7 @@ void CollectiveOrder::number(const Collective& collective) {
   const uint64_t request = uint64_t{collective.communicator} << 32 | collective.request;
   uint32_t ordinal = 0;
   if (collective.is_known) {
-    ordinal = collective.request != 0 ? starts_[request]++ : ordinals_[collective.communicator]++;
+    ordinal = collective.request != 0 ? starts_[request]++ : take_ordinal(collective.communicator);
   }
   if (!collective.is_pending) return write(collective, ordinal, &collective.poster);
   const auto found = pending_.find(collective.id);

@@ -36,6 +36,9 @@ class CollectiveOrder {
 
   void add(const format::FoldedCollectives& folded);
 
+  // For a blocking collective that the caller writes itself, in a rank with one thread in MPI.
+  uint32_t take_ordinal(uint32_t communicator) { return ordinals_[communicator]++; }
+
   // `call` is null if it was freed or failed. False if no pending collective has this id.
   bool end(uint64_t id, const CallRef* call);
 

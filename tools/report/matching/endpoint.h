@@ -77,14 +77,18 @@ struct Shard {
     return {static_cast<uint64_t>(from) << 31 | static_cast<uint32_t>(to)};
   }
   static Shard group(uint64_t members_hash, uint64_t ordinal) {
-    return {uint64_t{1} << 62 |
-            ((members_hash >> 6) * kLanes + ordinal / kOrdinalsInTurn % kLanes)};
+    return Shard{uint64_t{1} << 62 | (members_hash >> 6) * kLanes}.with_ordinal(ordinal);
   }
   // The same for the operations that NCCL's kernels do.
   static Shard kernels(uint64_t channel, uint64_t ordinal) {
     return {uint64_t{3} << 62 | group(channel, ordinal).address};
   }
   static Shard lock(int32_t target) { return {uint64_t{2} << 62 | static_cast<uint32_t>(target)}; }
+
+  // Of a group: the shard of another of its collectives.
+  Shard with_ordinal(uint64_t ordinal) const {
+    return {address / kLanes * kLanes + ordinal / kOrdinalsInTurn % kLanes};
+  }
 
   Kind kind() const { return static_cast<Kind>(address >> 62); }
   bool is_group() const { return kind() == Kind::kGroup || kind() == Kind::kKernels; }

@@ -43,8 +43,32 @@ class EndpointWriter {
                                        const CallRef& poster, const CallRef* waiter) {
     Endpoint& endpoint = endpoints_.append(shard.address);
     describe(endpoint, key, tag, poster, waiter);
+    latest_ = {shard, &endpoint};
     return endpoint;
   }
+
+  struct Written {
+    Shard shard{};
+    const Endpoint* endpoint = nullptr;  // It lasts until another is added.
+  };
+
+  // What `add` has written last, if anything since the previous call of this.
+  Written take_latest() { return std::exchange(latest_, {}); }
+
+  // Adds an endpoint like `model`, whose call both posted and finished it, for another such call.
+  [[gnu::always_inline]] Endpoint& repeat(Shard shard, size_t hint, const Endpoint& model,
+                                          Interval span, uint64_t call) {
+    Endpoint& endpoint = endpoints_.append(shard.address, hint) = model;
+    endpoint.post_ns = span.begin_ns;
+    if (model.has(Endpoint::kAwaited)) {
+      endpoint.length_ns = span.end_ns - span.begin_ns;
+      endpoint.call = call;
+    }
+    return endpoint;
+  }
+
+  // Whether an endpoint's flags depend on its times.
+  bool has_window_edges() const { return process_.facts.windowed; }
 
   // For a call whose partners can never be known, or null.
   [[gnu::noinline]] void add_unexplained(const CallRef* waiter) {
@@ -86,6 +110,7 @@ class EndpointWriter {
   const std::span<const CallTraits> traits_;
   Outbox<Endpoint> endpoints_;
   Outbox<Wait> claims_;
+  Written latest_;
 };
 
 }  // namespace hpcprof::report

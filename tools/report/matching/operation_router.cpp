@@ -94,6 +94,95 @@ void OperationRouter::add(const Operation& operation) {
   if (messages_.is_broken() || collectives_.is_broken()) stop();
 }
 
+// A blocking call that finds the router at rest leaves it so. Its endpoints then depend on nothing
+// but its pattern, its times and its collectives' ordinals, so those of one call serve as models.
+void OperationRouter::add(const CallBatch& batch) {
+  models_.resize(batch.operations.size());
+  by_pattern_.assign(batch.patterns.size(), std::nullopt);
+  for (size_t next = 0; next < batch.calls.size();) {
+    const CallBatch::Call& call = batch.calls[next];
+    const CallBatch::Pattern& pattern = batch.patterns[call.pattern];
+    if (!is_at_rest(thread_of(batch.thread)) || !is_self_contained(batch, pattern)) {
+      add(batch.slice_of(call));
+      batch.for_each_operation(call, [this](const Operation& operation) { add(operation); });
+      ++next;
+    } else if (!by_pattern_[call.pattern]) {
+      add_and_keep_models(batch, call);
+      ++next;
+    } else {
+      next = add_repeats(batch, next);
+    }
+  }
+}
+
+bool OperationRouter::is_at_rest(const Thread& thread) const {
+  return messages_.is_idle() && !is_stopped_ && !numbers_operations_ &&
+         !writer_.has_window_edges() && thread.probes.empty() && !thread.lacks_partner &&
+         thread.polled_ns == 0;
+}
+
+// Each of its operations ends in the call that posts it, and has at most one endpoint.
+bool OperationRouter::is_self_contained(const CallBatch& batch,
+                                        const CallBatch::Pattern& pattern) const {
+  const CallTraits& traits = writer_.traits_of({.site = pattern.site});
+  return !traits.has_epoch_partner && !traits.has_unknown_partner &&
+         traits.role != CallRole::kNeighbours &&
+         std::ranges::none_of(batch.operations_of(pattern), [](const Operation& operation) {
+           return operation.is_pending || operation.is_ending;
+         });
+}
+
+// It keeps none if some operation got no endpoint, or one whose partner is in doubt.
+void OperationRouter::add_and_keep_models(const CallBatch& batch, const CallBatch::Call& call) {
+  add(batch.slice_of(call));
+  const CallBatch::Pattern& pattern = batch.patterns[call.pattern];
+  const auto models = std::span(models_).subspan(pattern.first_operation, pattern.operations);
+  size_t kept = 0;
+  writer_.take_latest();
+  batch.for_each_operation(call, [&](const Operation& operation) {
+    add(operation);
+    const auto [shard, endpoint] = writer_.take_latest();
+    if (endpoint == nullptr || endpoint->has(Endpoint::kDoubtful)) return;
+    const bool is_collective = operation.kind == Operation::Kind::kCollective;
+    models[kept++] = {
+        *endpoint, shard,
+        Outbox<Endpoint>::hint_for((is_collective ? shard.with_ordinal(0) : shard).address),
+        operation.id - call.base_id,
+        is_collective ? std::optional(operation.communicator) : std::nullopt};
+  });
+  if (kept == models.size()) by_pattern_[call.pattern] = models;
+}
+
+// Adds the calls from `first` on while they have models. Returns where it stopped.
+size_t OperationRouter::add_repeats(const CallBatch& batch, size_t first) {
+  const std::span<const CallBatch::Call> calls = batch.calls;
+  const auto* const by_pattern = by_pattern_.data();
+  uint64_t last_id = last_id_;
+  size_t next = first;
+  std::span<const Model> models = *by_pattern[calls[next].pattern];
+  for (bool has_more = true; has_more;) {
+    const CallBatch::Call call = calls[next];
+    const uint64_t index = batch.first_index + next++;
+    // The next call's models are fetched before this call's stores, which loads may wait for.
+    has_more = next < calls.size() && by_pattern[calls[next].pattern];
+    for (const Model& model :
+         std::exchange(models, has_more ? *by_pattern[calls[next].pattern] : models)) {
+      last_id = std::max(last_id, call.base_id + model.id);
+      if (model.collective_on) {
+        const uint32_t ordinal = collectives_.take_ordinal(*model.collective_on);
+        writer_
+            .repeat(model.shard.with_ordinal(ordinal), model.hint, model.endpoint, call.span, index)
+            .tag = static_cast<int32_t>(ordinal);
+      } else {
+        writer_.repeat(model.shard, model.hint, model.endpoint, call.span, index);
+      }
+    }
+  }
+  last_id_ = last_id;
+  add(batch.slice_of(calls[next - 1]));  // It only becomes the thread's latest call.
+  return next;
+}
+
 void OperationRouter::add_receive(const Operation& receive, Thread& thread, uint64_t index) {
   const ChannelKey channel = channel_of(receive.communicator, receive.peer, receive.tag, false);
   if (!receive.is_ending && !receive.is_pending && thread.probes.empty()) {

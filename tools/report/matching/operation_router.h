@@ -4,7 +4,7 @@
 
 #include "tools/report/matching/collective_order.h"
 #include "tools/report/matching/posting_order.h"
-#include "tools/report/model/events.h"
+#include "tools/report/model/call_batch.h"
 
 namespace hpcprof::report {
 
@@ -20,6 +20,7 @@ class OperationRouter {
   void add(const Operation& operation);
   void add(const Gap& gap);
   void add(const Measurement& measurement);  // It takes those that make up for a gap.
+  void add(const CallBatch& batch);
 
   // If the result is not what this pass was given, its endpoints are wrong: make another.
   Hints finish();
@@ -37,6 +38,15 @@ class OperationRouter {
     std::map<std::pair<uint64_t, int32_t>, bool> locks;  // Whether each is exclusive.
   };
 
+  // What an operation of a batch's pattern wrote in one call.
+  struct Model {
+    Endpoint endpoint;
+    Shard shard{};
+    size_t hint = 0;                        // For the outbox.
+    uint64_t id = 0;                        // As in the pattern.
+    std::optional<uint32_t> collective_on;  // A communicator's slot.
+  };
+
   Thread& thread_of(uint32_t id) {
     if (id != thread_id_ || thread_ == nullptr) [[unlikely]] {
       thread_ = &threads_.obtain(thread_id_ = id);
@@ -44,6 +54,10 @@ class OperationRouter {
     return *thread_;
   }
 
+  bool is_at_rest(const Thread& thread) const;
+  bool is_self_contained(const CallBatch& batch, const CallBatch::Pattern& pattern) const;
+  void add_and_keep_models(const CallBatch& batch, const CallBatch::Call& call);
+  size_t add_repeats(const CallBatch& batch, size_t first);
   void note_thread(uint32_t id);
   void stop();
   ChannelKey channel_of(uint32_t communicator, int32_t peer, int32_t tag, bool is_send) const;
@@ -60,6 +74,9 @@ class OperationRouter {
   PostingOrder messages_;
   CollectiveOrder collectives_;
   std::set<uint64_t> others_;  // Pending operations that meet no partner.
+
+  std::vector<Model> models_;  // By the place in the current batch's `operations`.
+  std::vector<std::optional<std::span<const Model>>> by_pattern_;
 
   IdTable<Thread> threads_;
   Thread* thread_ = nullptr;

@@ -56,10 +56,15 @@ class PostingOrder {
   PostingOrder(EndpointWriter& writer, const Hints& hints, bool keeps_own)
       : writer_(writer), hints_(hints), keeps_own_(keeps_own) {}
 
+  // Nothing that came before can hold a new operation back.
+  bool is_idle() const {
+    return recent_.empty() && lines_.empty() && open_.empty() && unknown_.empty() &&
+           !hints_.has_threads;
+  }
+
   // One that its poster has also finished.
   [[gnu::always_inline]] void add(const Message& message) {
-    if (recent_.empty() && lines_.empty() && open_.empty() && unknown_.empty() &&
-        !hints_.has_threads) [[likely]] {
+    if (is_idle()) [[likely]] {
       return write(message, &message.poster);
     }
     open(message);

@@ -42,7 +42,7 @@ class RouterSink : public EventSink {
   OperationRouter router;
 };
 
-class TraceSink : public EventSink {
+class TraceSink final : public EventSink, public CallBatchSink {
  public:
   TraceSink(const Process& process, const Definitions& definitions, const Symbols& symbols,
             BlockStore& store, bool numbers_operations, bool follows_gpus,
@@ -109,19 +109,30 @@ class TraceSink : public EventSink {
   void add(const Slice& slice) override {
     if (slice.role == Role::kCommunication) [[likely]] {
       pass_->router.add(slice);
-      if (traits_[slice.site].bounds_region) [[unlikely]] {
-        bound_region(slice.site, slice.thread, slice.span);
-      }
-      if (slice.thread != outline_.main_thread) {
-        add_site_time({slice.span, slice.span.length(), slice.site, 1});
-        return add_to(side_ns_, slice.span.length());
-      }
-      tracks_.write(RankTrace::kCalls, 0, {slice.span.begin_ns, slice.span.length(), slice.site});
-      last_call_end_ns_ = slice.span.end_ns;
+      keep_call(slice.site, slice.thread, slice.span);
     } else {
       gpu_->add(slice);
       if (nccl_ && slice.role == Role::kKernel) nccl_->add(slice);
     }
+  }
+
+  void add(const CallBatch& batch) override {
+    pass_->router.add(batch);
+    const auto bounds_region = [&](const auto& pattern) {
+      return traits_[pattern.site].bounds_region;
+    };
+    if (batch.thread != outline_.main_thread ||
+        std::ranges::any_of(batch.patterns, bounds_region)) {
+      for (const CallBatch::Call& call : batch.calls)
+        keep_call(batch.patterns[call.pattern].site, batch.thread, call.span);
+      return;
+    }
+    for (const CallBatch::Call& call : batch.calls) {
+      tracks_.write(RankTrace::kCalls, 0,
+                    {call.span.begin_ns, call.span.end_ns - call.span.begin_ns,
+                     batch.patterns[call.pattern].site});
+    }
+    last_call_end_ns_ = batch.calls.back().span.end_ns;
   }
 
   void add(const Total& total) override {
@@ -214,6 +225,18 @@ class TraceSink : public EventSink {
 
     bool operator<(const Pause& other) const { return interval < other.interval; }
   };
+
+  [[gnu::always_inline]] void keep_call(uint32_t site, uint32_t thread, Interval span) {
+    if (traits_[site].bounds_region) [[unlikely]] {
+      bound_region(site, thread, span);
+    }
+    if (thread != outline_.main_thread) {
+      add_site_time({span, span.length(), site, 1});
+      return add_to(side_ns_, span.length());
+    }
+    tracks_.write(RankTrace::kCalls, 0, {span.begin_ns, span.length(), site});
+    last_call_end_ns_ = span.end_ns;
+  }
 
   void write(const Pause& pause) {
     tracks_.write(RankTrace::kOffCpuSamples, pause.thread, pause.interval);

@@ -54,12 +54,20 @@ class Outbox {
   // Room for one record, with whatever was there before. It lasts until the next call. A record
   // that is built in place is not copied from stores that have yet to finish, which is slow.
   [[gnu::always_inline]] Record& append(uint64_t address) {
-    Queue* queue = recent_[hash_slot(address, kRecentBits)];
-    if (queue == nullptr || queue->address != address || queue->next == queue->end) [[unlikely]] {
-      queue = &make_room(address);
-    }
-    return *queue->next++;
+    return append(address, hint_for(address));
   }
+
+  // `hint` is any number that is the same for one address, and mostly differs for those in use
+  // together. Later loads may wait until the record's place is known, so it should be quick to get.
+  [[gnu::always_inline]] Record& append(uint64_t address, size_t hint) {
+    Room& room = rooms_[hint % rooms_.size()];
+    if (room.address != address || room.next == room.end) [[unlikely]] {
+      make_room(address, room);
+    }
+    return *room.next++;
+  }
+
+  static size_t hint_for(uint64_t address) { return hash_slot(address, kRoomBits); }
 
   template <class... Fields>
   [[gnu::always_inline]] void emplace(uint64_t address, Fields... fields) {
@@ -68,11 +76,11 @@ class Outbox {
 
   void flush() {
     for (auto& [address, queue] : queues_) {
-      if (queue.next != queue.records.data()) pack(queue);
+      close_room(queue);
+      if (queue.count > 0) pack(queue);
       if (!queue.packed.empty()) store(queue);
     }
     queues_.clear();
-    recent_ = {};
     packed_bytes_ = 0;
   }
 
@@ -82,31 +90,46 @@ class Outbox {
   }
 
  private:
-  static constexpr int kRecentBits = 6;
+  static constexpr int kRoomBits = 6;
   static constexpr size_t kExtentBytes = 16 << 10;
   // A flush forgets the addresses that are done with. It waits until much has been written, or a
   // stage that goes round many ranks would write single records.
   static constexpr size_t kMinQueues = 256, kMaxQueues = 1 << 17, kMaxPackedBytes = 8 << 20;
 
+  struct Queue;
+
+  // The free records of a queue that was used lately.
+  struct Room {
+    uint64_t address = 0;
+    Record *next = nullptr, *end = nullptr;
+    Queue* queue = nullptr;
+  };
+
   struct Queue {
     uint64_t address = 0;
-    Record *next = nullptr, *end = nullptr;  // In `records`.
     std::vector<Record> records;
+    uint32_t count = 0;  // Of those, when it last had no room.
+    int room = -1;
     std::string packed;
     uint32_t packed_records = 0;
   };
 
-  [[gnu::noinline]] Queue& make_room(uint64_t address) {
-    Queue* const recent = recent_[hash_slot(address, kRecentBits)];
-    Queue& queue = recent != nullptr && recent->address == address ? *recent : find(address);
-    recent_[hash_slot(address, kRecentBits)] = &queue;
-    if (queue.next != queue.end) return queue;
-    const size_t count = queue.records.size();
-    if (count == ColumnBlock<Record>::kMaxRecords) return pack(queue), queue;
-    queue.records.resize(count == 0 ? 4 : 4 * count);
-    queue.next = queue.records.data() + count;
-    queue.end = queue.records.data() + queue.records.size();
-    return queue;
+  [[gnu::noinline]] void make_room(uint64_t address, Room& room) {
+    Queue& queue = room.queue != nullptr && room.address == address ? *room.queue : find(address);
+    if (room.queue != nullptr) close_room(*room.queue);
+    close_room(queue);
+    if (queue.count == ColumnBlock<Record>::kMaxRecords) pack(queue);
+    if (queue.count == queue.records.size())
+      queue.records.resize(queue.count == 0 ? 4 : 4 * queue.count);
+    Record* const first = queue.records.data();
+    room = {address, first + queue.count, first + queue.records.size(), &queue};
+    queue.room = static_cast<int>(&room - rooms_.data());
+  }
+
+  void close_room(Queue& queue) {
+    if (queue.room < 0) return;
+    const Room room = std::exchange(rooms_[static_cast<size_t>(std::exchange(queue.room, -1))], {});
+    queue.count = static_cast<uint32_t>(room.next - queue.records.data());
   }
 
   Queue& find(uint64_t address) {
@@ -119,11 +142,11 @@ class Outbox {
 
   void pack(Queue& queue) {
     const size_t before = queue.packed.size();
-    const std::span<const Record> records(queue.records.data(), queue.next);
+    const std::span<const Record> records(queue.records.data(), queue.count);
     ColumnBlock<Record>::pack(records, queue.packed);
     packed_bytes_ += queue.packed.size() - before;
     queue.packed_records += static_cast<uint32_t>(records.size());
-    queue.next = queue.records.data();
+    queue.count = 0;
     if (queue.packed.size() >= kExtentBytes) store(queue);
   }
 
@@ -136,7 +159,7 @@ class Outbox {
   BlockStore& store_;
   const uint64_t source_;
   std::unordered_map<uint64_t, Queue> queues_;
-  std::array<Queue*, 1 << kRecentBits> recent_{};
+  std::array<Room, 1 << kRoomBits> rooms_{};
   size_t packed_bytes_ = 0;  // Since the last flush.
   Parcels parcels_;
 };
@@ -151,13 +174,22 @@ class ParcelReader {
   ParcelReader(const ParcelReader&) = delete;  // It may point into its own buffer.
 
   explicit operator bool() const { return at_ != end_; }
-  const Record& operator*() const { return *at_; }
-  const Record* operator->() const { return at_; }
+  const Record& operator*() const { return at_[kBackwards ? -1 : 0]; }
+  const Record* operator->() const { return &**this; }
 
   [[gnu::always_inline]] void next() {
-    if (++at_ == end_) [[unlikely]] {
+    at_ += kBackwards ? -1 : 1;
+    if (at_ == end_) [[unlikely]] {
       fill();
     }
+  }
+
+  // Forwards, what is left of the current block, and the step past all of that. A loop over it
+  // keeps its place in a register.
+  std::span<const Record> block() const requires(!kBackwards) { return {at_, end_}; }
+  void next_block() {
+    at_ = end_;
+    fill();
   }
 
  private:
@@ -170,12 +202,12 @@ class ParcelReader {
     if constexpr (kBackwards) {
       blocks_ = {blocks_.data(), ColumnBlock<Record>::begin_of_block(blocks_.end())};
       ColumnBlock<Record>::unpack(blocks_.end(), records_);
-      std::ranges::reverse(records_);
     } else {
       blocks_ = {ColumnBlock<Record>::unpack(blocks_.data(), records_), blocks_.end()};
     }
     at_ = records_.data();
     end_ = at_ + records_.size();
+    if (kBackwards) std::swap(at_, end_);
   }
 
   const BlockStore* store_;

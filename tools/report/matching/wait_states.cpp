@@ -47,9 +47,13 @@ Lateness lateness_of(const Endpoint& endpoint, bool is_send) {
                                                     uint64_t cause_ns, int32_t cause,
                                                     uint32_t cause_thread, Lateness kind,
                                                     Wait::Tie tie) {
-  claims_.emplace(RankWindow::holding(waiter.rank, waiter->call), waiter->call, waiter->begin_ns(),
-                  until_ns - waiter->begin_ns(), cause_ns - until_ns, cause, cause_thread,
-                  waiter->thread, waiter->site, kind, tie);
+  const Endpoint& own = *waiter.endpoint;
+  const uint64_t call = own.call, begin_ns = own.begin_ns();
+  const uint32_t thread = own.thread, site = own.site;
+  new (&claims_.append(RankWindow::holding(waiter.rank, call),
+                       static_cast<size_t>(waiter.rank))) Wait{
+      call, begin_ns, until_ns - begin_ns, cause_ns - until_ns, cause, cause_thread, thread, site,
+      kind, tie};
 }
 
 [[gnu::always_inline]] inline void ClaimWriter::claim(const Participant& waiter,
@@ -83,12 +87,29 @@ void ClaimWriter::lock(const Participant& waiter, const Participant& holder, int
   claim({waiter.rank, waiter.clock, &blocked}, holder, Lateness::kOneSided, kPossible);
 }
 
+[[gnu::always_inline]] inline void ClaimWriter::need_the_last(
+    std::span<const Participant> members) {
+  const Participant* last = &members.front();
+  uint64_t longest_ns = (*last)->length_ns;
+  for (const Participant& member : members.subspan(1)) {
+    last = later(last, &member);
+    longest_ns = std::max(longest_ns, member->length_ns);
+  }
+  const Participant cause = *last;
+  for (const Participant& member : members) claim(member, cause, Lateness::kCollective, kNeeded);
+  if (longest_ns >= kNoticeableNs) claim_for_early_leavers(members, cause);
+}
+
 void ClaimWriter::collective(std::span<const Participant> members) {
   const Endpoint& first = *members.front().endpoint;
   const CallRole role = first.role;
   const bool is_whole = members.size() >= first.size, is_inter = first.has(Endpoint::kIsInter);
   // A file that names the neighbours has signals for them, and then no call waits here.
   const bool is_sparse = role == CallRole::kNeighbours && first.size > 2;
+  const bool needs_all = role == CallRole::kBarrier || role == CallRole::kAllToAll;
+  if (is_whole && needs_all && !is_inter) [[likely]] {
+    return need_the_last(members);
+  }
   if (!is_whole || is_sparse) {
     const std::optional<int32_t> absent = is_sparse ? std::nullopt : absent_member(members);
     for (const Participant& member : members) alone(member, absent, false);
@@ -100,7 +121,6 @@ void ClaimWriter::collective(std::span<const Participant> members) {
     last = later(last, &member);
   }
   const Participant& last = *later(last_of_side[0], last_of_side[1]);
-  const bool needs_all = role == CallRole::kBarrier || role == CallRole::kAllToAll;
   for (const Participant& member : members) {
     if (!is_whole && !is_main_cause(last, member)) continue;
     if (needs_all || (role == CallRole::kToRoot && is_root(member))) {

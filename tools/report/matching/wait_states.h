@@ -21,6 +21,7 @@ class ClaimWriter : public MatchSink {
   void claim(const Participant& waiter, const Participant& partner, Lateness kind, Wait::Tie tie);
   void need(const Participant& waiter, const Participant* partner);
   void claim_for_early_leavers(std::span<const Participant> members, const Participant& last);
+  void need_the_last(std::span<const Participant> members);
   void need_the_root(std::span<const Participant> members);
   void need_those_before(std::span<const Participant> members);
   void add(const Participant& waiter, uint64_t until_ns, uint64_t cause_ns, int32_t cause,

@@ -167,6 +167,7 @@ class Surveyor {
       }
       return call;
     };
+    const RankOutline* cause = &matching_.ranks.at(slot_of(trace));  // The latest one.
     const auto take = [&](const Wait& wait, Interval own, Weight weight)
         __attribute__((always_inline)) {
       const size_t call = call_of(wait.site);
@@ -180,7 +181,9 @@ class Surveyor {
       const Account account{wait.kind, call,
                             tells_waiters_apart_ ? std::optional(rank) : std::nullopt};
       const uint64_t replayed_ns = totals.replayed_ns;
-      ask_cause(wait, {end_ns - own.length(), end_ns}, account.number(), weight, totals, asker);
+      if (cause->rank != wait.cause) cause = &matching_.ranks[static_cast<uint32_t>(wait.cause)];
+      ask_cause(wait, *cause, {end_ns - own.length(), end_ns}, account.number(), weight, totals,
+                asker);
       waited_ns[wait.site] += weight.times(own.length() - (totals.replayed_ns - replayed_ns));
       if (totals.replayed_ns == replayed_ns) longest.add(wait.cause, call, own);
     };
@@ -215,10 +218,9 @@ class Surveyor {
     result_.totals.merge(totals);
   }
 
-  [[gnu::always_inline]] void ask_cause(const Wait& wait, Interval span, uint64_t account,
-                                        Weight weight, WaitSurvey::Totals& totals,
+  [[gnu::always_inline]] void ask_cause(const Wait& wait, const RankOutline& cause, Interval span,
+                                        uint64_t account, Weight weight, WaitSurvey::Totals& totals,
                                         auto& asker) const {
-    const RankOutline& cause = matching_.ranks[static_cast<uint32_t>(wait.cause)];
     const auto ask_about = [&](Interval part) __attribute__((always_inline)) {
       if (wait.cause_thread == cause.main_thread || is_stream(wait.cause_thread))
         return asker.ask(cause, wait.cause_thread, part, weight.put_into(account));

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "tools/report/model/call_batcher.h"
 #include "tools/report/model/still_open.h"
 
 namespace hpcprof::report {
@@ -16,6 +17,8 @@ class EventStream::Reader {
         only_thread_(thread),
         chunks_(process.records()),
         still_open_(process),
+        maker_(definitions),
+        batcher_(definitions),
         all_(sinks.begin(), sinks.end()) {
     for (const auto& [id, known] : process.threads) threads_by_tid_.emplace(known.tid, id);
     for (EventSink* const sink : sinks) {
@@ -28,6 +31,13 @@ class EventStream::Reader {
       if (needs.off_cpu_samples) for_off_cpu_.push_back(sink);
       if (needs.measurements) for_measurements_.push_back(sink);
       if (needs.status) for_status_.push_back(sink);
+      const bool needs_calls = needs.roles.has(Role::kCommunication);
+      if (auto* const batched = dynamic_cast<CallBatchSink*>(sink)) {
+        if (needs_calls || needs.operations) for_batches_.push_back(batched);
+      } else {
+        if (needs_calls) for_single_calls_.push_back(sink);
+        if (needs.operations) for_single_operations_.push_back(sink);
+      }
     }
   }
 
@@ -81,7 +91,7 @@ class EventStream::Reader {
   }
 
   void operator()(const format::Call& record) {
-    const uint32_t site = call_site(record.site);
+    const uint32_t site = maker_.call_site(record.site);
     Slice call = slice_of(site, {record.begin_ns, record.end_ns}, thread_id_);
     call.index = calls_++;
     if (next_path_ != 0) [[unlikely]] {
@@ -97,69 +107,13 @@ class EventStream::Reader {
   }
 
   void operator()(const format::Unlisted& record) {
-    thread_->call = {.site = call_site(record.site),
+    thread_->call = {.site = maker_.call_site(record.site),
                      .thread = thread_id_,
                      .overlap = record.counted ? chunk_overlap_ : Overlap::kNone};
   }
 
-  void operator()(const format::Send& r) {
-    deliver({.kind = kSend,
-             .is_pending = r.pending,
-             .id = r.id,
-             .communicator = slot_of(r.comm),
-             .peer = r.peer,
-             .tag = r.tag,
-             .site = thread_->call.site,
-             .bytes_sent = r.bytes});
-  }
-  void operator()(const format::Post& r) {
-    deliver({.kind = kPost,
-             .is_pending = true,
-             .id = r.id,
-             .communicator = slot_of(r.comm),
-             .peer = r.peer,
-             .tag = r.tag,
-             .site = thread_->call.site});
-  }
-  void operator()(const format::Receive& r) {
-    deliver({.kind = kReceive,
-             .is_ending = r.posted,
-             .id = r.id,
-             .communicator = slot_of(r.comm),
-             .peer = r.peer,
-             .tag = r.tag,
-             .site = call_site(r.site),
-             .bytes_received = r.bytes});
-  }
-  void operator()(const format::Completion& r) {
-    deliver({.kind = kCompletion,
-             .is_ending = true,
-             .outcome = r.outcome,
-             .id = r.id,
-             .site = call_site(r.site),
-             .bytes_received = r.bytes_received});
-  }
-  void operator()(const format::Collective& r) {
-    deliver({.kind = kCollective,
-             .is_pending = r.pending,
-             .id = r.id,
-             .communicator = slot_of(r.comm),
-             .peer = r.root,
-             .site = thread_->call.site,
-             .bytes_sent = r.bytes_sent,
-             .bytes_received = r.bytes_received});
-  }
-  void operator()(const format::Access& r) {
-    deliver({.kind = kAccess,
-             .is_pending = r.pending,
-             .id = r.id,
-             .communicator = slot_of(r.comm),
-             .peer = r.peer,
-             .tag = r.tag,
-             .site = thread_->call.site,
-             .bytes_sent = r.bytes_sent,
-             .bytes_received = r.bytes_received,
-             .access = &r});
+  void operator()(const OperationRecord auto& record) {
+    deliver(maker_.of(record, thread_->call.site));
   }
 
   void operator()(const format::Summary& record) {
@@ -241,8 +195,6 @@ class EventStream::Reader {
   }
 
  private:
-  using enum Operation::Kind;
-
   struct Thread {
     Owner call;           // Of its next operations.
     uint64_t losses = 0;  // If events were lost since, that call is not known.
@@ -250,7 +202,43 @@ class EventStream::Reader {
   };
 
   // As one function, a record goes from its bytes to its event in registers.
-  [[gnu::flatten, gnu::noinline]] bool decode_chunk() { return chunks_.decode(*this); }
+  [[gnu::flatten, gnu::noinline]] bool decode_chunk() {
+    const bool may_batch = !for_batches_.empty() && is_flushed_ && time_.is_all();
+    return chunks_.decode_with([&](format::Decoder& decoder) {
+      while (!decoder.is_done()) {
+        if (may_batch && next_path_ == 0 && batcher_.is_due(decoder)) {
+          format::Decoder after = decoder;  // So that `decoder` can stay in registers.
+          deliver_batch(batcher_.take(after));
+          decoder = after;
+        } else if (!decoder.visit_next(*this)) {
+          return false;
+        }
+      }
+      return true;
+    });
+  }
+
+  [[gnu::noinline]] void deliver_batch(CallBatch& batch) {
+    if (batch.calls.empty()) return;
+    const CallBatch::Call& last = batch.calls.back();
+    batch.thread = thread_id_;
+    batch.first_index = calls_;
+    batch.first_operation_index = operations_;
+    calls_ += batch.calls.size();
+    operations_ += last.operations_before + batch.patterns[last.pattern].operations;
+    thread_->last_call_end_ns = last.span.end_ns;
+    thread_->call = batch.owner_of(last);
+    for (CallBatchSink* const sink : for_batches_) sink->add(batch);
+    if (for_single_calls_.empty() && for_single_operations_.empty()) return;
+    for (const CallBatch::Call& call : batch.calls) {
+      const Slice slice = batch.slice_of(call);
+      for (EventSink* const sink : for_single_calls_) sink->add(slice);
+      if (for_single_operations_.empty()) continue;
+      batch.for_each_operation(call, [&](const Operation& operation) {
+        for (EventSink* const sink : for_single_operations_) sink->add(operation);
+      });
+    }
+  }
 
   struct StatusReader {
     const Reader& reader;
@@ -318,17 +306,6 @@ class EventStream::Reader {
       const uint64_t begin_ns = std::max(last.uncounted_ns, threads_[thread].off_cpu_end_ns);
       if (begin_ns < flush_ns) add_off_cpu(thread, last, {begin_ns, flush_ns});
     }
-  }
-
-  [[gnu::always_inline]] uint32_t slot_of(uint32_t communicator) const {
-    return definitions_.communicators.slot_of(communicator);
-  }
-
-  // A source whose role this version does not know keeps its sites.
-  [[gnu::always_inline]] uint32_t call_site(uint32_t id) const {
-    const uint32_t slot = definitions_.sites.slot_of(id);
-    const Role role = definitions_.roles[slot];
-    return role == Role::kCommunication || role == Role::kOther ? slot : 0;
   }
 
   uint32_t range_site(uint32_t id) const {
@@ -420,12 +397,16 @@ class EventStream::Reader {
   const std::optional<uint32_t> only_thread_;
   ChunkReader chunks_;
   StillOpen still_open_;
+  const OperationMaker maker_;
+  CallBatcher batcher_;
   std::map<uint32_t, uint32_t> threads_by_tid_;
 
   const std::vector<EventSink*> all_;
   std::array<std::vector<EventSink*>, kRoleCount> by_role_;
   std::vector<EventSink*> for_operations_, for_samples_, for_off_cpu_, for_measurements_,
       for_status_;
+  std::vector<CallBatchSink*> for_batches_;
+  std::vector<EventSink*> for_single_calls_, for_single_operations_;  // Those that take no batches.
 
   IdTable<Thread> threads_;
   Thread* thread_ = nullptr;  // This and the next four are the current chunk's.

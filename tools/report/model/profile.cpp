@@ -1,13 +1,14 @@
 #include "tools/report/model/profile.h"
 
 #include "common/base/losses.h"
+#include "tools/report/model/call_batch.h"
 #include "tools/report/model/event_stream.h"
 #include "tools/report/model/untraced_calls.h"
 
 namespace hpcprof::report {
 namespace {
 
-class SharedTotalsSink final : public EventSink {
+class SharedTotalsSink final : public EventSink, public CallBatchSink {
  public:
   SharedTotalsSink(Profile& profile, const Symbols& symbols, RoleSet with_durations)
       : profile_(profile), symbols_(symbols), with_durations_(with_durations) {
@@ -22,6 +23,8 @@ class SharedTotalsSink final : public EventSink {
             .off_cpu_samples = true};
   }
 
+  using EventSink::add;
+
   void add(const Slice& slice) override {
     if (!slice.is_flushed && slice.role != Role::kGpuApi)
       note_unflushed(slice.thread, slice.span.end_ns);
@@ -34,6 +37,19 @@ class SharedTotalsSink final : public EventSink {
     }
     profile_.sites[slice.site].add_call(ns);
     if (with_durations_.has(slice.role)) profile_.durations.obtain(slice.site).add(ns, room_);
+  }
+
+  void add(const CallBatch& batch) override {
+    uint64_t all_ns = 0;
+    for (const CallBatch::Call& call : batch.calls) {
+      const uint64_t ns = call.span.end_ns - call.span.begin_ns;
+      add_to(all_ns, ns);
+      profile_.sites[batch.patterns[call.pattern].site].add_call(ns);
+    }
+    add_communication(batch.thread, batch.calls.size(), all_ns);
+    if (!with_durations_.has(Role::kCommunication)) return;
+    for (const CallBatch::Call& call : batch.calls)
+      profile_.durations.obtain(batch.patterns[call.pattern].site).add(call.span.length(), room_);
   }
 
   void add(const Total& total) override {

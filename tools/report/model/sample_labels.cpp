@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "tools/report/model/stack_fold.h"
-
 namespace hpcprof::report {
 namespace {
 
@@ -77,17 +75,27 @@ void SampleLabels::enter(FunctionId id, const std::string& line, SampleLabel& la
                                   "lll_lock", "flock", "lockf", "fcntl"});
 }
 
+// Returns the number of the label at `place`, if `label` is its caller's.
+uint32_t SampleLabels::enter(const SourceLocation& place, SampleLabel label) {
+  const bool is_own = symbols_.is_own(place, label.is_own);
+  for (size_t i = 0; i < place.functions.size(); ++i) {
+    if (place.functions[i] != kOwnCode || label.function == kUnknownCode)
+      enter(place.functions[i], place.line_in(i), label);
+  }
+  label.is_own = is_own;
+  const auto [entry, is_new] = numbers_.try_emplace(label, labels_.size());
+  if (is_new) labels_.push_back(label);
+  return entry->second;
+}
+
 SampleLabel SampleLabels::of(uint32_t frame) {
-  return fold_stack(
-      definitions_, frame, known_, [&](const format::Frame& next, SampleLabel& label) {
-        const SourceLocation& place = symbols_.place(definitions_, next.module, next.address);
-        const bool is_own = symbols_.is_own(place, label.is_own);
-        for (size_t i = 0; i < place.functions.size(); ++i) {
-          if (place.functions[i] != kOwnCode || label.function == kUnknownCode)
-            enter(place.functions[i], place.line_in(i), label);
-        }
-        label.is_own = is_own;
-      });
+  const uint32_t own = by_frame_.of(frame, [&](const format::Frame& next, uint32_t& number) {
+    const SourceLocation& place = symbols_.place(definitions_, next.module, next.address);
+    const auto [entry, is_new] = by_caller_and_place_.try_emplace({number, &place});
+    if (is_new) entry->second = enter(place, labels_[number]);
+    number = entry->second;
+  });
+  return labels_[own];
 }
 
 }  // namespace hpcprof::report

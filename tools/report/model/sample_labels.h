@@ -2,8 +2,10 @@
 // function and line, with the library call that was made there.
 #pragma once
 
+#include <map>
 #include <vector>
 
+#include "tools/report/input/stack_fold.h"
 #include "tools/report/symbols/symbols.h"
 
 namespace hpcprof::report {
@@ -31,6 +33,9 @@ struct SampleLabel {
 
   bool is_own = false;  // The recorder itself runs or waits, as for a GPU at exit.
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated body.
+  auto operator<=>(const SampleLabel&) const = default;
+
   // Time there is MPI's, CUDA's or OpenMP's, and their own tables explain it.
   bool is_in_library_wait() const { return layer == Layer::kOpenMp || layer >= Layer::kGpu; }
 
@@ -47,16 +52,22 @@ SampleLabel::Layer layer_of(FunctionId id, const Symbols& symbols);
 class SampleLabels {
  public:
   SampleLabels(const Definitions& definitions, const Symbols& symbols)
-      : definitions_(definitions), symbols_(symbols), known_(definitions.frames.slots()) {}
+      : definitions_(definitions), symbols_(symbols), by_frame_(definitions) {}
 
   SampleLabel of(uint32_t frame);
 
  private:
+  uint32_t enter(const SourceLocation& place, SampleLabel label);
   void enter(FunctionId id, const std::string& line, SampleLabel& label) const;
 
   const Definitions& definitions_;
   const Symbols& symbols_;
-  std::vector<std::optional<SampleLabel>> known_;  // By the frame's slot.
+
+  // Many frames share a label, so each has only its number.
+  StackFold<uint32_t> by_frame_;
+  std::vector<SampleLabel> labels_ = std::vector<SampleLabel>(1);
+  std::map<SampleLabel, uint32_t> numbers_;
+  std::map<std::pair<uint32_t, const SourceLocation*>, uint32_t> by_caller_and_place_;
 };
 
 }  // namespace hpcprof::report

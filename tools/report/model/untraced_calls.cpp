@@ -52,7 +52,7 @@ std::string untraced_mpi_calls(const Process& process, const Definitions& defini
   std::vector<CallChain> chains(definitions.frames.slots());
   for (uint32_t slot = 1; slot < definitions.frames.slots(); ++slot) {
     const format::Frame& frame = definitions.frames.at(slot);
-    const CallChain caller = chains[definitions.frames.slot_of(frame.id - frame.distance)];
+    const CallChain caller = chains[definitions.frames.slot_of(definitions.caller_of(frame.id))];
     CallChain& chain = chains[slot] = caller;
     chain.module = frame.module;
     const std::string_view file = file_name(definitions.modules[frame.module].path);

@@ -1,15 +1,12 @@
 #include "tools/report/model/worker_threads.h"
 
 #include "tools/report/model/sample_labels.h"
-#include "tools/report/model/stack_fold.h"
-
 namespace hpcprof::report {
 
 WorkerFinder::WorkerFinder(const Process& process, const Definitions& definitions,
                            const Symbols& symbols)
-    : process_(process), definitions_(definitions), symbols_(symbols) {
+    : process_(process), definitions_(definitions), symbols_(symbols), signs_(definitions) {
   if (!process.gpu_tracer) return;
-  signs_.resize(definitions.frames.slots());
   for (uint32_t slot = 0; slot < definitions.sites.slots(); ++slot) {
     const std::string& name = definitions.sites.at(slot).name;
     launches_.push_back(name.find("Launch") != name.npos || name.find("Memcpy") != name.npos ||
@@ -57,7 +54,7 @@ void WorkerFinder::add(const Sample& sample) {
 }
 
 uint8_t WorkerFinder::signs_of(uint32_t frame) {
-  return fold_stack(definitions_, frame, signs_, [&](const format::Frame& next, uint8_t& signs) {
+  return signs_.of(frame, [&](const format::Frame& next, uint8_t& signs) {
     for (const FunctionId id : symbols_.place(definitions_, next.module, next.address).functions) {
       const Function& function = symbols_.function(id);
       const auto has = [&](std::string_view part) {

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "tools/report/input/stack_fold.h"
 #include "tools/report/model/events.h"
 #include "tools/report/symbols/symbols.h"
 
@@ -58,8 +59,8 @@ class WorkerFinder final : public EventSink {
   const Process& process_;
   const Definitions& definitions_;
   const Symbols& symbols_;
-  std::vector<bool> launches_;                 // By the site's slot.
-  std::vector<std::optional<uint8_t>> signs_;  // By the frame's slot, of it and its callers.
+  std::vector<bool> launches_;  // By the site's slot.
+  StackFold<uint8_t> signs_;    // Of a frame and its callers.
   IdTable<Thread> threads_;
 };
 

@@ -11,16 +11,13 @@ namespace hpcprof::report {
 
 CallPath call_path(const Definitions& definitions, const Symbols& symbols, uint32_t frame) {
   CallPath path;
-  // A caller's id is below its callee's, so the walk ends.
-  while (frame > format::kCutRoot && definitions.frames.contains(frame) &&
-         path.size() < kMaxStackDepth) {
+  for (; definitions.is_frame(frame) && path.size() < kMaxStackDepth;
+       frame = definitions.caller_of(frame)) {
     const format::Frame& known = definitions.frames[frame];
     const SourceLocation& place = symbols.place(definitions, known.module, known.address);
     for (size_t i = place.functions.size(); i-- > 0;) {
       if (place.functions[i] != kOwnCode) path.push_back({place.functions[i], place.line_in(i)});
     }
-    frame =
-        known.distance == 0 || known.distance > frame ? format::kCutRoot : frame - known.distance;
   }
   if (frame != format::kCompleteRoot) path.push_back({kUnknownCallers, ""});
   std::ranges::reverse(path);

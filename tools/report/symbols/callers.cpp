@@ -34,11 +34,9 @@ bool has_site(const Definitions& definitions, const format::Site& site, uint32_t
 
 CallPath path_to_site(const Definitions& definitions, const Symbols& symbols,
                       const format::Site& site, uint32_t frame) {
-  while (frame > format::kCutRoot && !has_site(definitions, site, frame)) {
-    const uint32_t distance = definitions.frames[frame].distance;
-    frame = distance == 0 || distance > frame ? format::kCutRoot : frame - distance;
-  }
-  if (frame <= format::kCutRoot || !definitions.frames.contains(frame)) {
+  while (definitions.is_frame(frame) && !has_site(definitions, site, frame))
+    frame = definitions.caller_of(frame);
+  if (!definitions.is_frame(frame)) {
     const SourceLocation& place = symbols.place_of_site(definitions, site.id);
     CallPath path{{kUnknownCallers, ""}};
     for (size_t i = 0; i < place.functions.size(); ++i)

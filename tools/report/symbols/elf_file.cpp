@@ -91,6 +91,17 @@ void group_nameless(Elf* elf, Resolutions& resolutions) {
   }
 }
 
+// libdw inflates every section that it knows as it opens a file. These are large and name nothing.
+void hide_unused_sections(Elf* elf) {
+  for (const char* name : {".debug_loc", ".debug_loclists", ".debug_macro", ".debug_macinfo"}) {
+    GElf_Shdr header;
+    Elf_Scn* const section = find_section(elf, name, header);
+    if (section == nullptr || (header.sh_flags & SHF_COMPRESSED) == 0) continue;
+    header.sh_type = SHT_NOBITS;
+    gelf_update_shdr(section, &header);
+  }
+}
+
 bool start_libelf() {
   static const bool usable = elf_version(EV_CURRENT) != EV_NONE;
   return usable;
@@ -162,8 +173,9 @@ void ElfFile::inflate_zstd_sections() {
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
     GElf_Shdr header;
     GElf_Chdr packing;
-    if (gelf_getshdr(section, &header) == nullptr || gelf_getchdr(section, &packing) == nullptr ||
-        packing.ch_type != kZstdCompression || packing.ch_size > room) {
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type == SHT_NOBITS ||
+        gelf_getchdr(section, &packing) == nullptr || packing.ch_type != kZstdCompression ||
+        packing.ch_size > room) {
       continue;
     }
     Elf_Data *const raw = elf_rawdata(section, nullptr), *const data =
@@ -191,6 +203,7 @@ void ElfFile::resolve(std::span<const std::unique_ptr<ElfFile>> files, Resolutio
   for (const auto& [address, symbol] : symbols)
     resolutions[address].functions = {{symbol.name, ""}};
   for (const auto& file : files) {
+    hide_unused_sections(file->elf_.get());
     file->inflate_zstd_sections();
     if (add_debug_info(file->elf_.get(), resolutions)) break;
   }

@@ -29,17 +29,16 @@ bool is_cuda(const Function& function) {
   return false;
 }
 
-// Innermost first. A caller's id is below its callee's, so the walk ends.
+// Innermost first.
 std::vector<Caller> callers_of(const Definitions& definitions, const Symbols& symbols,
                                uint32_t id) {
   std::vector<Caller> callers;
-  while (id > format::kCutRoot && definitions.frames.contains(id) && callers.size() < kMaxFrames) {
+  for (; definitions.is_frame(id) && callers.size() < kMaxFrames; id = definitions.caller_of(id)) {
     const format::Frame& frame = definitions.frames[id];
     const SourceLocation& place = symbols.place(definitions, frame.module, frame.address);
     for (size_t i = place.functions.size(); i-- > 0;) {
       callers.push_back({place.functions[i], &place, i + 1 == place.functions.size()});
     }
-    id = frame.distance == 0 || frame.distance > id ? format::kCutRoot : id - frame.distance;
   }
   return callers;
 }

@@ -1,5 +1,7 @@
 #include "tools/report/symbols/stack_tree.h"
 
+#include <utility>
+
 namespace hpcprof::report {
 
 size_t CallPaths::place_of(uint32_t parent, FunctionId function) const {
@@ -12,22 +14,25 @@ size_t CallPaths::place_of(uint32_t parent, FunctionId function) const {
 }
 
 std::optional<uint32_t> CallPaths::find(uint32_t parent, FunctionId function) const {
+  if (const uint32_t next = parent + 1;
+      next < nodes_.size() && nodes_[next].parent == parent && nodes_[next].function == function)
+    return next;
   const uint32_t node = index_[place_of(parent, function)];
   return node != 0 ? std::optional(node) : std::nullopt;
 }
 
 uint32_t CallPaths::obtain(uint32_t parent, FunctionId function) {
-  if (4 * nodes_.size() > 3 * index_.size()) {
-    index_.assign(2 * index_.size(), 0);
-    for (uint32_t node = 1; node < nodes_.size(); ++node) {
-      index_[place_of(nodes_[node].parent, nodes_[node].function)] = node;
+  const auto node = static_cast<uint32_t>(nodes_.size());
+  if (node != parent + 1) {
+    if (const std::optional<uint32_t> known = find(parent, function)) return *known;
+    if (4 * ++indexed_ > 3 * index_.size()) {
+      for (const uint32_t old : std::exchange(index_, std::vector<uint32_t>(2 * index_.size()))) {
+        if (old != 0) index_[place_of(nodes_[old].parent, nodes_[old].function)] = old;
+      }
     }
+    index_[place_of(parent, function)] = node;
   }
-  uint32_t& node = index_[place_of(parent, function)];
-  if (node == 0) {
-    node = static_cast<uint32_t>(nodes_.size());
-    nodes_.push_back({parent, nodes_[parent].depth + 1, function});
-  }
+  nodes_.push_back({parent, nodes_[parent].depth + 1, function});
   return node;
 }
 
@@ -35,16 +40,16 @@ StackTree::StackTree(const Definitions& definitions, const Symbols& symbols, Cal
     : definitions_(definitions),
       symbols_(symbols),
       calls_(calls),
-      mapped_(definitions.frames.slots()) {
-  paths_.reserve(mapped_.size() + 2);
-  cut_ = child(0, kUnknownCallers);
-  lost_ = child(cut_, kUnknownCode);
+      mapped_(definitions, {0, 0, true, false}, {kCut, 0, false, false}) {
+  paths_.reserve(definitions.frames.slots() + 2);
+  child(0, kUnknownCallers);
+  child(kCut, kUnknownCode);
 }
 
 uint32_t StackTree::node_of(uint32_t frame) {
   const Mapped mapped = map(frame);
   if (mapped.own) return child(mapped.node, kOwnCode, mapped.line);
-  return mapped.node == 0 || mapped.node == cut_ ? lost_ : mapped.node;
+  return mapped.node == 0 || mapped.node == kCut ? kLost : mapped.node;
 }
 
 bool StackTree::is_complete(uint32_t frame) {
@@ -52,49 +57,38 @@ bool StackTree::is_complete(uint32_t frame) {
   return mapped.complete && frame != format::kCompleteRoot;
 }
 
-// A caller's id is below its callee's, so the walk up ends.
 StackTree::Mapped StackTree::map(uint32_t frame) {
-  std::vector<uint32_t> slots;
-  Mapped mapped{cut_, true, false, false};
-  for (uint32_t id = frame; id != format::kCutRoot;) {
-    if (id == format::kCompleteRoot) {
-      mapped = {0, true, true, false};
-      break;
-    }
-    const uint32_t slot = definitions_.frames.slot_of(id);
-    if (slot == 0) break;
-    if (mapped_[slot].done) {
-      mapped = mapped_[slot];
-      break;
-    }
-    slots.push_back(slot);
-    const uint32_t distance = definitions_.frames.at(slot).distance;
-    id = distance == 0 || distance > id ? format::kCutRoot : id - distance;
-  }
-  for (; !slots.empty(); slots.pop_back()) {
-    mapped = mapped_[slots.back()] = extend(mapped, definitions_.frames.at(slots.back()));
-  }
-  return mapped;
+  return mapped_.of(frame,
+                    [this](const format::Frame& next, Mapped& mapped) { extend(next, mapped); });
 }
 
-StackTree::Mapped StackTree::extend(Mapped caller, const format::Frame& frame) {
+void StackTree::extend(const format::Frame& frame, Mapped& mapped) {
   const SourceLocation& place = symbols_.place(definitions_, frame.module, frame.address);
-  Mapped mapped{caller.node, true, caller.complete, symbols_.is_own(place, caller.own),
-                caller.line};
-  if (mapped.own) return mapped;
+  mapped.own = symbols_.is_own(place, mapped.own);
+  if (mapped.own) return;
   for (size_t i = 0; i < place.functions.size(); ++i) {
-    if (nodes()[mapped.node].depth >= kMaxStackDepth) mapped = {cut_, true, false, false};
+    if (nodes()[mapped.node].depth >= kMaxStackDepth) mapped = {kCut, 0, false, false};
     mapped.node = child(mapped.node, place.functions[i], mapped.line);
-    mapped.line = &place.line_in(i);
+    if (calls_ != nullptr) mapped.line = number_of_line(place.line_in(i));
   }
-  mapped.complete &= mapped.node != lost_;
-  return mapped;
+  if (mapped.node == kLost) mapped.complete = false;
 }
 
-uint32_t StackTree::child(uint32_t parent, FunctionId function, const std::string* called_at) {
-  if (calls_ != nullptr) function = calls_->number_of({function, called_at ? *called_at : ""});
+uint32_t StackTree::number_of_line(const std::string& line) {
+  const auto [entry, is_new] = line_numbers_.try_emplace(&line, lines_.size());
+  if (is_new) lines_.push_back(&line);
+  return entry->second;
+}
+
+uint32_t StackTree::child(uint32_t parent, FunctionId function, uint32_t called_at) {
+  if (calls_ != nullptr) {
+    const auto [entry, is_new] = call_numbers_.try_emplace(uint64_t{called_at} << 32 | function);
+    if (is_new)
+      entry->second = calls_->number_of({function, called_at != 0 ? *lines_[called_at] : ""});
+    function = entry->second;
+  }
   if (nodes().size() < kMaxStackNodes) return paths_.obtain(parent, function);
-  return paths_.find(parent, function).value_or(lost_);
+  return paths_.find(parent, function).value_or(kLost);
 }
 
 }  // namespace hpcprof::report

@@ -1,8 +1,10 @@
 // A process's stacks as a tree of functions: inlined ones added, and hpcprof's own left out.
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
+#include "tools/report/input/stack_fold.h"
 #include "tools/report/symbols/symbols.h"
 
 namespace hpcprof::report {
@@ -16,7 +18,7 @@ struct StackNode {
 };
 
 // A tree whose nodes are found by their parent and function. It may have millions, so the index
-// holds only their numbers.
+// holds only their numbers, and none for a node that comes right after its parent, as most do.
 class CallPaths {
  public:
   std::optional<uint32_t> find(uint32_t parent, FunctionId function) const;
@@ -31,6 +33,7 @@ class CallPaths {
 
   std::vector<StackNode> nodes_ = std::vector<StackNode>(1);
   std::vector<uint32_t> index_ = std::vector<uint32_t>(16);  // Open addressing; 0 is a free place.
+  size_t indexed_ = 0;
 };
 
 // Numbers the pairs of a function and the line that calls it, which is empty if unknown.
@@ -69,22 +72,28 @@ class StackTree {
   std::vector<StackNode> take_nodes() && { return std::move(paths_).take_nodes(); }
 
  private:
+  // What a stack without a known root hangs from, and the node of one without any known frame.
+  static constexpr uint32_t kCut = 1, kLost = 2;
+
   struct Mapped {
-    uint32_t node = 0;
-    bool done = false, complete = false, own = false;
-    const std::string* line = nullptr;  // The one that is running in the node.
+    uint32_t node;
+    uint32_t line : 30;  // The one that is running in the node, as a place in `lines_`.
+    bool complete : 1, own : 1;
   };
 
   Mapped map(uint32_t frame);
-  Mapped extend(Mapped caller, const format::Frame& frame);
-  uint32_t child(uint32_t parent, FunctionId function, const std::string* called_at = nullptr);
+  void extend(const format::Frame& frame, Mapped& mapped);
+  uint32_t number_of_line(const std::string& line);
+  uint32_t child(uint32_t parent, FunctionId function, uint32_t called_at = 0);
 
   const Definitions& definitions_;
   const Symbols& symbols_;
   CallNumbers* const calls_;
-  std::vector<Mapped> mapped_;  // By the frame's slot.
+  StackFold<Mapped> mapped_;
   CallPaths paths_;
-  uint32_t cut_ = 0, lost_ = 0;
+  std::vector<const std::string*> lines_ = {nullptr};  // Only with `calls_`.
+  std::unordered_map<const std::string*, uint32_t> line_numbers_;
+  std::unordered_map<uint64_t, uint32_t> call_numbers_;  // By the line's number and the function.
 };
 
 }  // namespace hpcprof::report

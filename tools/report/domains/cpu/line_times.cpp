@@ -14,11 +14,6 @@ void LineTimes::add(const LineTimes& more) {
 LineTimes line_times(const Definitions& definitions, const SamplesById& by_frame,
                      const Symbols& symbols) {
   LineTimes times;
-  const auto caller_of = [&](uint32_t slot) {  // 0 at the top of a stack.
-    const format::Frame& frame = definitions.frames.at(slot);
-    if (frame.distance == 0 || frame.distance > frame.id) return 0U;
-    return definitions.frames.slot_of(frame.id - frame.distance);
-  };
   // A frame's lines are those of its inlined calls, and last its own. Null where one is unknown.
   using Lines = std::vector<LineTime*>;
   std::map<const SourceLocation*, Lines> by_place;
@@ -40,8 +35,9 @@ LineTimes line_times(const Definitions& definitions, const SamplesById& by_frame
     if (leaf == 0 || totals.wall_ns == 0) continue;
     if (LineTime* const line = lines_of(leaf).back()) line->self.add(totals);
     path.clear();
-    for (uint32_t slot = leaf; slot != 0 && path.size() < kMaxStackDepth; slot = caller_of(slot)) {
-      const Lines& lines = lines_of(slot);
+    for (uint32_t id = definitions.frames.id_at(leaf);
+         definitions.is_frame(id) && path.size() < kMaxStackDepth; id = definitions.caller_of(id)) {
+      const Lines& lines = lines_of(definitions.frames.slot_of(id));
       path.insert(path.end(), lines.begin(), lines.end());
     }
     std::sort(path.begin(), path.end(), std::less());

@@ -101,15 +101,14 @@ class PythonLines : public TableBuilder {
 
   PythonOwner owner_of(const Definitions& definitions, uint32_t id) const {
     PythonOwner owner;
-    for (uint32_t depth = 0; depth < kMaxStackDepth && definitions.frames.contains(id); ++depth) {
+    for (uint32_t depth = 0; depth < kMaxStackDepth && definitions.is_frame(id); ++depth) {
       const format::Frame& frame = definitions.frames[id];
       const SourceLocation& place =
           context_.symbols.place(definitions, frame.module, frame.address);
       const Function& function = context_.symbols.function(place.functions.front());
       if (function.is_python) return {&place, owner.layer};
       owner.layer = std::max(owner.layer, function.is_mpi() ? Layer::kMpi : Layer::kNative);
-      if (frame.distance == 0 || frame.distance > id) break;
-      id -= frame.distance;
+      id = definitions.caller_of(id);
     }
     return owner;
   }

@@ -320,7 +320,7 @@ class LastStacksSink final : public DomainSink<LastStacks> {
     for (uint32_t frame : frames) {
       while (frame > format::kCutRoot && (definitions_.frames[frame].module != site.module ||
                                           definitions_.frames[frame].address != site.address)) {
-        frame = caller_of(frame);
+        frame = definitions_.caller_of(frame);
       }
       if (frame > format::kCutRoot) path = call_path(definitions_, symbols_, frame);
       if (!path.empty() && path.front().function != kUnknownCallers) break;
@@ -379,11 +379,6 @@ class LastStacksSink final : public DomainSink<LastStacks> {
     stack.since_ns = call.begin_ns;
   }
 
-  uint32_t caller_of(uint32_t frame) const {
-    const uint32_t distance = definitions_.frames[frame].distance;
-    return distance == 0 || distance > frame ? format::kCutRoot : frame - distance;
-  }
-
   // It begins at the program's first function.
   ThreadStack with_path(CallPath path, ThreadState state) const {
     ThreadStack stack;
@@ -411,7 +406,7 @@ class LastStacksSink final : public DomainSink<LastStacks> {
     // nothing.
     bool is_wrapper = false;
     for (uint32_t id = frame, depth = 0; id > format::kCutRoot && depth < kMaxStackDepth;
-         id = caller_of(id), ++depth) {
+         id = definitions_.caller_of(id), ++depth) {
       const format::Frame& known = definitions_.frames[id];
       if (!std::exchange(is_wrapper, definitions_.modules[known.module].own)) continue;
       const auto site = native_sites_.find({known.module, known.address});

@@ -11,9 +11,8 @@ std::vector<std::string> signal_stack(const Process& process, const Definitions&
   if (!process.fatal_signal) return {};
   std::vector<std::string> path;
   uint32_t id = process.fatal_signal->frame;
-  while (id > format::kCutRoot && definitions.frames.contains(id) && path.size() < kMaxStackDepth) {
+  for (; definitions.is_frame(id) && path.size() < kMaxStackDepth; id = definitions.caller_of(id)) {
     const format::Frame& frame = definitions.frames[id];
-    id = frame.distance == 0 || frame.distance > id ? format::kCutRoot : id - frame.distance;
     const SourceLocation& place = symbols.place(definitions, frame.module, frame.address);
     if (place.functions.front() == kOwnCode && !path.empty()) continue;
     for (size_t i = place.functions.size(); i-- > 0;) {

@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "tools/report/domains/steps/loop_search.h"
+#include "tools/report/model/call_batch.h"
 #include "tools/report/symbols/names.h"
 #include "tools/report/util/humanize.h"
 
@@ -43,7 +44,7 @@ bool is_opened_region(std::string_view name) {
   return name == "omp parallel" || name.starts_with("omp target") || name.starts_with("acc ");
 }
 
-class ProcessStepsSink final : public DomainSink<ProcessSteps> {
+class ProcessStepsSink final : public DomainSink<ProcessSteps>, public CallBatchSink {
  public:
   ProcessStepsSink(Profile& profile, const Symbols& symbols, const std::string& argument)
       : DomainSink(profile, symbols), stacks_(definitions_, symbols) {
@@ -84,6 +85,33 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps> {
     thread_->events.push_back({listed(slice.span.begin_ns), listed(slice.span.end_ns), site.symbol,
                                call != nullptr ? call->correlation : slice.path});
     if (thread_->events.size() == kWindowEvents) pass_on(*thread_);
+  }
+
+  void add(const CallBatch& batch) override {
+    const auto is_plain = [&](const CallBatch::Pattern& pattern) {
+      const Site& site = sites_[pattern.site];
+      return site.symbol != kUnnamed && !site.is_init && !site.is_finalize;
+    };
+    if (known_until_ns_ != kUnbounded || batch.thread != thread_id_ || !process_.unlisted.empty() ||
+        !std::ranges::all_of(batch.patterns, is_plain)) {
+      for (const CallBatch::Call& call : batch.calls) add(batch.slice_of(call));
+      return;
+    }
+    for (auto calls = batch.calls; !calls.empty() && thread_ != nullptr;) {
+      std::vector<Event>& events = thread_->events;
+      const size_t before = events.size();
+      const size_t count =
+          std::min(calls.size(), before < kWindowEvents ? kWindowEvents - before : kUnbounded);
+      if (before > kWindowEvents / 16) events.reserve(kWindowEvents);  // Fresh memory is slow.
+      events.resize(before + count);
+      Event* event = &events[before];
+      for (const CallBatch::Call& call : calls.first(count)) {
+        *event++ = {call.span.begin_ns, call.span.end_ns,
+                    sites_[batch.patterns[call.pattern].site].symbol, 0};
+      }
+      calls = calls.subspan(count);
+      if (events.size() == kWindowEvents) pass_on(*thread_);
+    }
   }
 
   void add(const Total& total) override {

@@ -8,9 +8,8 @@ const Stack* Stacks::of_frame(uint32_t frame) {
   const Stack*& known = by_frame_.obtain(frame);
   if (known != nullptr) return known;
   Stack stack;
-  // A caller's id is below its callee's, so the walk ends.
-  while (frame > format::kCutRoot && definitions_.frames.contains(frame) &&
-         stack.size() < kMaxStackDepth) {
+  for (; definitions_.is_frame(frame) && stack.size() < kMaxStackDepth;
+       frame = definitions_.caller_of(frame)) {
     const format::Frame& next = definitions_.frames[frame];
     const SourceLocation& place = symbols.place(definitions_, next.module, next.address);
     for (size_t i = place.functions.size(); i-- > 0;) {
@@ -20,7 +19,6 @@ const Stack* Stacks::of_frame(uint32_t frame) {
           {place.functions[i],
            line.empty() ? next.address : std::strtoull(&line[line.rfind(':') + 1], nullptr, 10)});
     }
-    frame = next.distance == 0 || next.distance > frame ? format::kCutRoot : frame - next.distance;
   }
   std::ranges::reverse(stack);
   return known = &*stacks_.insert(std::move(stack)).first;

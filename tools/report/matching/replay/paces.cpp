@@ -4,7 +4,6 @@
 
 #include "common/base/text.h"
 #include "tools/report/matching/replay/ties.h"
-#include "tools/report/model/stack_fold.h"
 #include "tools/report/symbols/names.h"
 
 namespace hpcprof::report::replay {
@@ -30,7 +29,7 @@ Paces::Paces(const Process& process, const Definitions& definitions, const Symbo
       region_(region),
       store_(store),
       labels_(definitions, symbols),
-      frames_(definitions.frames.slots()),
+      frames_(definitions),
       names_(speedups.names().size()),
       cover_outbox_(store),
       sample_outbox_(store) {
@@ -81,7 +80,7 @@ void Paces::add(const Total& total) {
 }
 
 NameSet Paces::of_frame(uint32_t frame) {
-  return fold_stack(definitions_, frame, frames_, [&](const format::Frame& next, NameSet& names) {
+  return frames_.of(frame, [&](const format::Frame& next, NameSet& names) {
     for (const FunctionId id : symbols_.place(definitions_, next.module, next.address).functions)
       names |= speedups_.of_function(id) & sampled_;
   });

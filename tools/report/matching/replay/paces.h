@@ -8,6 +8,7 @@
 
 #include <deque>
 
+#include "tools/report/input/stack_fold.h"
 #include "tools/report/matching/rank_trace.h"
 #include "tools/report/matching/replay/speedups.h"
 #include "tools/report/model/sample_labels.h"
@@ -84,8 +85,8 @@ class Paces final : public EventSink {
   const Interval region_;
   BlockStore& store_;
   SampleLabels labels_;
-  std::vector<NameSet> sites_;                  // By slot.
-  std::vector<std::optional<NameSet>> frames_;  // By slot, with their callers.
+  std::vector<NameSet> sites_;  // By slot.
+  StackFold<NameSet> frames_;   // With their callers.
   NameSet ranges_ = 0, sampled_ = 0;
   std::deque<Name> names_;
   std::set<uint32_t> threads_;

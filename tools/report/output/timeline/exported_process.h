@@ -56,7 +56,7 @@ class ExportedProcess {
 
   const Process& process;
   const Symbols& symbols;
-  const Definitions definitions;
+  Definitions definitions;
   const Interval time;  // What was asked for, on the process's clock.
 };
 

@@ -28,7 +28,7 @@ class Dictionary::Importer {
         own_(own),
         sites_(process.definitions.sites.slots(), kUnset),
         call_lines_(own.calls.calls.size(), kUnset),
-        parents_(own.tree.nodes().size(), kUnset) {}
+        parents_(own.nodes.size(), kUnset) {}
 
   uint32_t key_of(const RowKey& key) {
     using enum RowKey::Type;
@@ -74,12 +74,12 @@ class Dictionary::Importer {
   }
 
   const CallNumbers::Call& call_of(uint32_t node) const {
-    return own_.calls.calls[own_.tree.nodes()[node].function];
+    return own_.calls.calls[own_.nodes[node].function];
   }
 
   // The process's nodes have the line that calls them, and the run's the line that runs in them.
   uint32_t node_of(ProcessKeys::Stack stack) {
-    const std::vector<StackNode>& nodes = own_.tree.nodes();
+    const std::vector<StackNode>& nodes = own_.nodes;
     if (stack.first == 0) return 0;
     std::vector<uint32_t> pending;
     for (uint32_t node = stack.first; node != 0 && parents_[node] == kUnset;

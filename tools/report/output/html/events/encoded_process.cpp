@@ -89,6 +89,7 @@ EncodedProcess::EncodedProcess(const ReportContext& context, const ProcessSurvey
   EventStream stream(process, process_.definitions, process_.time, sinks);
   writer.stream = &stream;
   stream.run(progress);
+  keys_.finish();
 
   rows.write(rows_);
   if (plan.has_activities && survey.activity_bytes > 0) {
@@ -109,6 +110,7 @@ EncodedProcess::EncodedProcess(const ReportContext& context, const ProcessSurvey
       quoted_text(why_mpi_is_unknown(process_, stream.damage())), writer.gaps_json(),
       writer.lanes_json(), static_cast<int>(level), bins.has_spread_totals(), survey.mpi_ns,
       survey.waited_ns, survey.caused_ns);
+  process_.definitions.frames = IdTable<format::Frame>();  // It may wait long for its turn.
 }
 
 void EncodedProcess::write(Dictionary& dictionary, std::string& block, SamplePool& pool) const {

@@ -20,7 +20,7 @@ class EncodedProcess {
   void write(Dictionary& dictionary, std::string& block, SamplePool& pool) const;
 
  private:
-  const ExportedProcess process_;
+  ExportedProcess process_;
   ProcessKeys keys_;
   std::string members_, bins_, header_, rows_;
   SamplePool pool_;

@@ -23,11 +23,18 @@ uint32_t KeyList::number_of(const RowKey& key) {
 }
 
 ProcessKeys::ProcessKeys(const Definitions& definitions, const Symbols& symbols)
-    : tree(definitions, symbols, &calls),
-      definitions_(definitions),
+    : definitions_(definitions),
       symbols_(symbols),
+      tree_(std::in_place, definitions, symbols, &calls),
       stack_by_frame_(definitions.frames.slots()) {
   text_of("");
+}
+
+void ProcessKeys::finish() {
+  nodes = std::move(*tree_).take_nodes();
+  tree_.reset();
+  stack_by_frame_ = std::vector<uint32_t>();
+  stack_numbers_.clear();
 }
 
 uint32_t ProcessKeys::place_of(Stack stack) {
@@ -41,11 +48,12 @@ uint32_t ProcessKeys::stack_of(uint32_t frame) {
   const uint32_t slot = definitions_.frames.slot_of(frame);
   uint32_t& known = stack_by_frame_[slot];
   if (known != 0) return known;
-  if (slot == 0) return known = place_of({tree.node_of(format::kCutRoot), nullptr});
-  const uint32_t node = tree.node_of(frame);
+  if (slot == 0) return known = place_of({tree_->node_of(format::kCutRoot), nullptr});
+  const uint32_t node = tree_->node_of(frame);
   const format::Frame& leaf = definitions_.frames.at(slot);
   const SourceLocation& place = symbols_.place(definitions_, leaf.module, leaf.address);
-  const bool is_in_place = calls.calls[tree.nodes()[node].function].first == place.functions.back();
+  const bool is_in_place =
+      calls.calls[tree_->nodes()[node].function].first == place.functions.back();
   return known = place_of({node, is_in_place ? &place.line : nullptr});
 }
 

@@ -54,7 +54,7 @@ class KeyList {
 
 class ProcessKeys {
  public:
-  // A node of `tree`, and the line that is running in it.
+  // A node of the tree, and the line that is running in it.
   using Stack = std::pair<uint32_t, const std::string*>;
 
   ProcessKeys(const Definitions& definitions, const Symbols& symbols);
@@ -62,14 +62,17 @@ class ProcessKeys {
 
   uint32_t number_of(const RowKey& key) { return of_rows.number_of(key); }
   uint32_t stack_of(uint32_t frame);
-  uint32_t suspension() { return place_of({tree.node_of_suspension(), nullptr}); }
+  uint32_t suspension() { return place_of({tree_->node_of_suspension(), nullptr}); }
   uint32_t text_of(std::string_view text);
 
   // Their text is a JSON list of pairs of strings. It lacks those that a row or its lane gives.
   uint32_t text_of(Args args);
 
+  // Fills `nodes`, and frees what is kept for each frame. No stack may be added after it.
+  void finish();
+
   CallNumbers calls;
-  StackTree tree;  // A node's `function` is a place in `calls`.
+  std::vector<StackNode> nodes;  // A node's `function` is a place in `calls`.
   KeyList of_rows, of_pool;
   std::vector<Stack> stacks{{0, nullptr}};  // The first stands for none.
   std::vector<const std::string*> texts;    // The first is empty.
@@ -80,6 +83,7 @@ class ProcessKeys {
   const Definitions& definitions_;
   const Symbols& symbols_;
 
+  std::optional<StackTree> tree_;
   std::vector<uint32_t> stack_by_frame_;  // By the frame's slot; 0 until it is needed.
   std::map<std::pair<uint32_t, std::string_view>, uint32_t> stack_numbers_;
   std::map<std::string, uint32_t, std::less<>> text_numbers_;
