@@ -35,6 +35,21 @@ def test_a_sleep_from_the_start_is_counted_whole():
     assert thread["blocked_ns"] >= 0.115e9
 
 
+def test_inherited_signals_stay_ignored_and_pending():
+    script = """if True:
+        import os, signal, sys
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        os.kill(os.getpid(), signal.SIGUSR1)
+        os.execvp(sys.argv[1], sys.argv[1:])
+    """
+    show = ["grep", "-E", "ShdPnd|SigIgn", "/proc/self/status"]
+    alone, ours = (run("/usr/bin/python3", "-c", script, *tool, *show).stdout.split()
+                   for tool in ([], ["env", f"LD_PRELOAD={LIBRARY}"]))
+    assert ours == alone and int(alone[1], 16) == 1 << 9 and int(alone[3], 16) & 1
+
+
 def test_short_processes_leave_no_file():
     assert run(RUN, "sh", "-c", "cat; exit 37", stdin="through", status=37).stdout == "through"
     assert len(record_files()) == 0 or all(p["wall_ns"] >= 1e8 for p in table("health"))
