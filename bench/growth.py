@@ -54,8 +54,8 @@ def largest_flush_of_totals() -> int:
 
 def waited_share() -> float:
     """Two runs differ in their waits, so each is taken as a share of its time in MPI."""
-    return (sum(row["wait_ns"] for row in rows_of("waits", notices=False))
-            / sum(row["total_ns"] for row in rows_of("mpi", notices=False)))
+    return float(sum(row["wait_ns"] for row in rows_of("waits", notices=False))
+                 / sum(row["total_ns"] for row in rows_of("mpi", notices=False)))
 
 
 def project(name: str, job: Command) -> None:

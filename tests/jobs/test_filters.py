@@ -33,9 +33,10 @@ def test_past_max_size_totals_stay_exact():
 
 
 def test_past_max_size_later_messages_meet_their_own_partners():
+    # A rank that yields would lose its core in every step on a busy machine.
     steps = 5000
     run(RUN, "--max-size", "128K", *mpirun(2), PROGRAMS / "long_run.openmpi", steps, 200, 0,
-        OMPI_MCA_mpi_yield_when_idle=1)
+        OMPI_MCA_mpi_yield_when_idle=0)
     assert all(file.stat().st_size <= 128 << 10 for file in record_files())
     sent = sum(step % 251 for step in range(steps))
     assert calls()["MPI_Sendrecv"] == (2 * steps, 2 * sent, 2 * sent)

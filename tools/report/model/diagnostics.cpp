@@ -12,10 +12,14 @@
 namespace hpcprof::report {
 namespace {
 
-Diagnostic on_missing_end(const Ending& ending) {
+Diagnostic on_missing_end(const Process& process, const Ending& ending) {
+  const std::string lost = process.unlisted.empty()
+                               ? "up to the last second"
+                               : "the time since the last flush, which is longer near --max-size";
   const std::string missing =
-      "a kill loses up to the last second, but a full disk or an unfinished copy loses all the "
-      "rest; -r open_calls shows where the file stops";
+      "a kill loses " + lost +
+      ", but a full disk or an unfinished copy loses all the rest; -r open_calls shows where the "
+      "file stops";
   switch (ending.kind) {
     case Ending::kRunning:
       return {"still running", "report again when it has ended"};
@@ -30,7 +34,7 @@ Diagnostic on_missing_end(const Ending& ending) {
       return {
           "the file stops before the process's exit, which its parent saw: it exited by a raw "
           "system call, as Go programs do, or its recording had stopped",
-          "such an exit loses up to the last second, but a full disk all the rest"};
+          "such an exit loses " + lost + ", but a full disk all the rest"};
     default:
       return {"the file stops before the " + signal_name(ending.signal) + " that its parent saw",
               missing};
@@ -39,7 +43,8 @@ Diagnostic on_missing_end(const Ending& ending) {
 
 void add_ending_diagnostics(const Process& process, std::vector<Diagnostic>& diagnostics) {
   if (process.imported) return;
-  if (process.stops_without_an_end()) diagnostics.push_back(on_missing_end(ending_of(process)));
+  if (process.stops_without_an_end())
+    diagnostics.push_back(on_missing_end(process, ending_of(process)));
   if (process.stops_without_an_end() && process.damage.torn) {
     diagnostics.push_back({.what = "the file is torn, and lacks events from",
                            .cure = "any part of the run may lie after that, and no table has it",

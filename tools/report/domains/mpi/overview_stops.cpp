@@ -152,10 +152,13 @@ void write_stops(Overview& page) {
   const bool is_running = ending_of(decisive_process(page.context.run)).kind == Ending::kRunning;
   const bool is_torn =
       page.context.any_process([](const Process& process) { return process.damage.torn; });
+  const bool flushes_rarely =
+      page.context.any_process([](const Process& process) { return !process.unlisted.empty(); });
   page.heading("Where each rank was",
-               is_exact     ? "(when it ended)"
-               : is_torn    ? "(where its file stops, which may be long before it ended)"
-               : is_running ? "(up to a second ago)"
+               is_exact         ? "(when it ended)"
+               : is_torn        ? "(where its file stops, which may be long before it ended)"
+               : flushes_rarely ? "(when its file was last written, which is rare near --max-size)"
+               : is_running     ? "(up to a second ago)"
                             : "(when its file was last written, up to a second before it ended)");
   write_stop_rows(page, stops.in_order());
 }
