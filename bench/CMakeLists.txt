@@ -12,10 +12,12 @@ set_target_properties(empty_ticks PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_
 target_link_libraries(empty_ticks PRIVATE rt)
 hpcprof_mpi_program(planted_work planted_work.c)
 if(openmpi IN_LIST HPCPROF_MPI_ABIS)
-  add_library(added_latency MODULE added_latency.c)
-  hpcprof_link_mpi(added_latency openmpi)
-  set_target_properties(added_latency PROPERTIES
-    C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+  foreach(library added_latency bare_wrappers)
+    add_library(${library} MODULE ${library}.c)
+    hpcprof_link_mpi(${library} openmpi)
+    set_target_properties(${library} PROPERTIES
+      C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+  endforeach()
 endif()
 
 # kernels.COMPILER.STYLE and traffic.COMPILER.STYLE, for the roofline's benchmarks and tests. Clang's

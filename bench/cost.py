@@ -5,27 +5,10 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from measuring import (EZTRACE, ONE_CORE, OURS, PROGRAMS, REPORT, Command, best, figures,
-                       mpirun, run, seconds, total, write_hpcc_input, write_melt, write_water)
+from measuring import (ONE_CORE, OURS, PROGRAMS, REPORT, Command, best, figures, mpirun, run,
+                       seconds, total, write_melt)
 
 CALLS = 3_000_000
-PAIRS = 11
-
-
-def calls() -> None:
-    """The job and our threads all share one core."""
-    (floor,) = best(lambda _: figures("ns_per_pair", run(PROGRAMS / "clock_cost"))[0], [])
-    print(f"the floor, two reads of the clock: {floor:.0f} ns")
-    print("language  call       alone  EZTrace adds  hpcprof adds  ratio  bytes a call")
-    for language, program in (("C", "call_cost"), ("Fortran", "call_cost_fortran")):
-        for kind in ("message", "allreduce", "poll"):
-            job = [PROGRAMS / f"{program}.openmpi", kind, CALLS]
-            core = [*ONE_CORE, *mpirun(1)]
-            alone, peer, ours = best(
-                lambda tool: figures("ns_per_call", run(*core, *tool, *job))[0], [], EZTRACE, OURS)
-            print(f"{language:9} {kind:9} {alone:3.0f} ns {peer - alone:10.0f} ns "
-                  f"{ours - alone:10.0f} ns {(ours - alone) / (peer - alone):6.2f} "
-                  f"{total('health', 'file_bytes') / CALLS:13.2f}", flush=True)
 
 
 def walks() -> None:
@@ -72,26 +55,3 @@ def exports() -> None:
         size = sum(f.stat().st_size for f in [Path(kind), *Path(kind).rglob("*")] if f.is_file())
         print(f"{kind:9} {size / total('mpi', 'calls'):5.1f} bytes a call, "
               f"{size / Path('chrome').stat().st_size:6.1%} of the JSON")
-
-
-def overhead() -> None:
-    """Wall time on 2 ranks, launch and exit included. Which run of a pair goes first alternates."""
-    write_melt(7000)
-    write_hpcc_input(1500, 2)
-    write_water(1500)
-    jobs: dict[str, Command] = {
-        "LAMMPS": ["lmp", "-log", "none", "-in", "in.melt"],
-        "hpcc": ["hpcc"],
-        "GROMACS": ["gmx_mpi", "-nobackup", "mdrun", "-ntomp", 1, "-notunepme", "-dlb", "no"]}
-    print("program   alone  calls a second a rank  added: median  quartiles")
-    for name, job in jobs.items():
-        pairs = []
-        for number in range(PAIRS):
-            shutil.rmtree("ours", ignore_errors=True)
-            order = -1 if number % 2 else 1
-            tools: list[Command] = [[], OURS]
-            pairs.append([seconds(*tool, *mpirun(2), *job) for tool in tools[::order]][::order])
-        low, median, high = statistics.quantiles(ours / alone - 1 for alone, ours in pairs)
-        usual = statistics.median(alone for alone, _ in pairs)
-        print(f"{name:8} {usual:4.1f} s {total('mpi', 'calls') / usual / 2:22,.0f} "
-              f"{median:+14.1%}  {low:+.1%} to {high:+.1%}", flush=True)

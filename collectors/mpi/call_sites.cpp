@@ -71,23 +71,16 @@ CallSites::Entry CallSites::examine(Recorder& recorder, const Function* function
 }
 
 uint32_t CallSites::step_out(Recorder& recorder, const Function* function, arch::CallFrame frame) {
-  uint64_t pc = frame.record()->return_address;
-  uint64_t sp = frame.caller_stack_pointer();
-  uint64_t fp = frame.record()->caller_frame_pointer;
   const uint32_t generation = stacks::unload_generation.load(std::memory_order_relaxed);
-  while (true) {
-    Entry& entry = entry_for(pc, function);
-    if (entry.pc != pc || entry.function != function || entry.generation != generation)
-        [[unlikely]] {
-      entry = examine(recorder, function, pc, generation);
+  for (Caller caller(frame);;) {
+    Entry& entry = entry_for(caller.pc, function);
+    if (!entry.is_for(caller.pc, function, generation)) {
+      entry = examine(recorder, function, caller.pc, generation);
       paths_.note_site(entry.site);
     }
-    if (entry.is_from_python) return find_in_python(recorder, function, pc);
+    if (entry.is_from_python) return find_in_python(recorder, function, caller.pc);
     if (entry.site != 0) return entry.site;
-    sp = (entry.from_fp ? fp : sp) + static_cast<uint64_t>(entry.offset);
-    const auto* words = reinterpret_cast<const uint64_t*>(sp);
-    pc = arch::plain_address(words[entry.pc_at]);
-    if (entry.fp_at != 0) fp = words[entry.fp_at];
+    caller.leave(entry);
   }
 }
 

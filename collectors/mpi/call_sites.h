@@ -30,14 +30,21 @@ class CallSites {
   // `frame` is the wrapper's.
   [[gnu::always_inline]] uint32_t find(const ThreadLog& log, const Function* function,
                                        arch::CallFrame frame) {
-    const uint64_t pc = frame.record()->return_address;
-    const Entry& entry = entry_for(pc, function);
     const uint32_t generation = stacks::unload_generation.load(std::memory_order_relaxed);
-    if (entry.pc != pc || entry.function != function || entry.generation != generation ||
-        entry.site == 0) [[unlikely]] {
-      return step_out(log.recorder, function, frame);
+    const uint64_t pc = frame.record()->return_address;
+    const Entry* entry = &entry_for(pc, function);
+    if (entry->is_for(pc, function, generation)) [[likely]] {
+      if (entry->site != 0) [[likely]] {
+        return entry->site;
+      }
+      for (Caller caller(frame); !entry->is_from_python;) {
+        caller.leave(*entry);
+        entry = &entry_for(caller.pc, function);
+        if (!entry->is_for(caller.pc, function, generation)) break;
+        if (entry->site != 0) return entry->site;
+      }
     }
-    return entry.site;
+    return step_out(log.recorder, function, frame);
   }
 
  private:
@@ -52,6 +59,28 @@ class CallSites {
     bool from_fp = false;
     arch::WordDistance pc_at = 0, fp_at = 0;
     bool is_from_python = false;
+
+    bool is_for(uint64_t at, const Function* called, uint32_t now) const {
+      return ((pc ^ at) |
+              (reinterpret_cast<uint64_t>(function) ^ reinterpret_cast<uint64_t>(called)) |
+              (generation ^ now)) == 0;
+    }
+  };
+
+  struct Caller {
+    explicit Caller(arch::CallFrame frame)
+        : pc(frame.record()->return_address),
+          sp(frame.caller_stack_pointer()),
+          fp(frame.record()->caller_frame_pointer) {}
+
+    void leave(const Entry& binding) {
+      sp = (binding.from_fp ? fp : sp) + static_cast<uint64_t>(binding.offset);
+      const auto* words = reinterpret_cast<const uint64_t*>(sp);
+      pc = arch::plain_address(words[binding.pc_at]);
+      if (binding.fp_at != 0) fp = words[binding.fp_at];
+    }
+
+    uint64_t pc, sp, fp;
   };
 
   struct PythonEntry {
@@ -64,6 +93,7 @@ class CallSites {
     return entries_[(pc ^ reinterpret_cast<uint64_t>(function) >> 4) % entries_.size()];
   }
 
+  // Does what `find` does, and also examines new frames and looks into Python.
   [[gnu::noinline]] uint32_t step_out(Recorder& recorder, const Function* function,
                                       arch::CallFrame frame);
   uint32_t find_in_python(Recorder& recorder, const Function* function, uint64_t pc);

@@ -37,8 +37,7 @@ class PollSampler {
       untimed_.site = site;
     }
     --spin_.left;
-    ++untimed_.until;
-    log.untimed_polls.store(untimed_, std::memory_order_release);
+    log.untimed_polls.store({site, ++untimed_.until}, std::memory_order_release);
     return true;
   }
 
