@@ -1,12 +1,10 @@
 """What recording costs a program."""
 
 import shutil
-import statistics
 import subprocess
 from pathlib import Path
 
-from measuring import (ONE_CORE, OURS, PROGRAMS, REPORT, Command, best, figures, mpirun, run,
-                       seconds, total, write_melt)
+from measuring import OURS, PROGRAMS, REPORT, Command, figures, mpirun, run, total, write_melt
 
 CALLS = 3_000_000
 

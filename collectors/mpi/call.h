@@ -84,12 +84,14 @@ struct MpiThread : ThreadState {
 
 class Call {
  public:
+  enum class Timing { kCall, kTimedPoll, kUntimedPoll };
+
   [[gnu::always_inline]] Call(ThreadLog& thread_log, MpiThread& state, uint32_t call_site,
-                              arch::CallFrame frame, bool is_poll)
-      : log(thread_log), thread(state), site(call_site), frame_(frame) {
+                              arch::CallFrame frame, Timing timing)
+      : log(thread_log), thread(state), site(call_site), frame_(frame), timing_(timing) {
     thread.call_frame = frame.record();
     thread.call_return_address = frame.record()->return_address;
-    if (is_poll) return;
+    if (timing != Timing::kCall) return;
     thread.polls.end_spin();
     log.open_call.start_describing(site);
   }
@@ -155,7 +157,7 @@ class Call {
                                   std::type_identity_t<Parameters>... arguments) {
     uint64_t begin = 0;
     int code = MPI_SUCCESS;
-    if (thread.polls.skips(log)) [[likely]] {
+    if (timing_ == Timing::kUntimedPoll) {
       log.open_call.set_untimed_poll(site);
       code = next(arguments...);
       log.open_call.set_untimed_poll(0);
@@ -190,6 +192,7 @@ class Call {
 
  private:
   const arch::CallFrame frame_;
+  const Timing timing_;
   uint32_t awaited_ = 0;
 };
 
@@ -239,7 +242,7 @@ struct Poll : Polls<> {
   }
 };
 
-// For the functions that programs call most often: their wrappers hold a copy of all their code.
+// For the functions that programs call most often: a wrapper holds all its code for the usual case.
 template <class Handler>
 struct Inlined : Handler {
   static constexpr bool kIsInlined = true;
