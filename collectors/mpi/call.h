@@ -62,16 +62,16 @@ struct MpiThread : ThreadState {
     uint64_t handle = 0;
     uint32_t generation = 0;
     GroupRef group;  // Keeps it alive through a call, even if another thread frees the handle.
-
-    [[gnu::noinline]] const GroupRef& refill(uint64_t key, uint32_t now) {
-      GroupRef found = find_group(key);
-      if (!found) return unknown_group();
-      *this = {key, now, std::move(found)};
-      return group;
-    }
   };
   static constexpr int kGroupBits = 4;
   std::array<CachedGroup, 1 << kGroupBits> groups;
+
+  [[gnu::noinline]] const GroupRef& refill(uint64_t handle) {
+    const uint32_t generation = group_generation;
+    GroupRef found = find_group(handle);
+    if (!found) return unknown_group();
+    return (groups[hash_slot(handle, kGroupBits)] = {handle, generation, std::move(found)}).group;
+  }
 
   // For the call in progress.
   Scratch<MPI_Request> given;
@@ -108,10 +108,10 @@ class Call {
   template <class Handle>
   [[gnu::always_inline]] const GroupRef& known_group(Handle handle) {
     const uint64_t key = key_of(handle);
-    MpiThread::CachedGroup& cached = thread.groups[hash_slot(key, MpiThread::kGroupBits)];
+    const MpiThread::CachedGroup& cached = thread.groups[hash_slot(key, MpiThread::kGroupBits)];
     const uint32_t generation = group_generation.load(std::memory_order_relaxed);
     if (cached.handle != key || cached.generation != generation) [[unlikely]] {
-      return cached.refill(key, generation);
+      return thread.refill(key);
     }
     return cached.group;
   }

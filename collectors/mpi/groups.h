@@ -56,7 +56,7 @@ extern std::atomic<uint32_t> group_generation;
 GroupRef find_group(uint64_t handle);
 
 // Stands for a handle that is not known. It has no members.
-const GroupRef& unknown_group();
+[[gnu::noinline]] const GroupRef& unknown_group();
 
 // MPI_COMM_WORLD and MPI_COMM_SELF. Returns the first.
 GroupRef define_world(Recorder& recorder);

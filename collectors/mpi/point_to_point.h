@@ -33,12 +33,16 @@ inline bool has_received(int code) {
 struct Send {
   static int handle(Call& call, auto next, const void* data, auto count, MPI_Datatype type,
                     int peer, int tag, MPI_Comm comm) {
-    const GroupRef& known = call.known_group(comm);
-    call.await(*known, peer, tag);
+    const Group& known = *call.known_group(comm);
+    Operation send = send_to(known, peer, tag, 0);
+    call.await(known, peer, tag);
     const int code = call.run(next, data, count, type, peer, tag, comm);
     if (code != MPI_SUCCESS || peer == MPI_PROC_NULL) return code;
-    record(call.log, send_to(*call.accepted(comm, known), peer, tag, bytes_of(count, type)),
-           next_operation(), false);
+    if (send.comm == format::kNoCommunicator) [[unlikely]] {
+      send = send_to(*call.accepted(comm, unknown_group()), peer, tag, 0);
+    }
+    send.bytes_sent = bytes_of(count, type);
+    record(call.log, send, next_operation(), false);
     return code;
   }
 };
