@@ -1,4 +1,5 @@
-// tick_loads KIND N SECONDS: jobs that are hard on a sampler, or on the checks of blocked threads.
+// tick_loads KIND N WARM_UP SECONDS: jobs that are hard on a sampler, or on the checks of blocked
+// threads.
 //   deep      computes under N frames
 //   mappings  computes, with N mappings of 64 MiB each
 //   sleepers  sleeps, and so do N more threads
@@ -7,7 +8,7 @@
 //   calls     makes system calls
 //   switches  passes a byte between two threads
 //   threads   starts and joins threads that compute for N microseconds each
-// After a warm-up it prints the process's CPU time for a step, and the share of a core that the
+// After the warm-up it prints the process's CPU time for a step, and the share of a core that the
 // profiler's own threads took and how often they woke.
 
 #include <dirent.h>
@@ -142,15 +143,14 @@ static long repeat(Step* step, double seconds) {
 }
 
 int main(int count, char** words) {
-  CHECK(count == 4);
+  CHECK(count == 5);
   amount = strtol(words[2], NULL, 10);
-  const double seconds = strtod(words[3], NULL);
   Step* const step = prepare(words[1]);
-  repeat(step, seconds / 2);
+  repeat(step, strtod(words[3], NULL));
   const double begin = now();
   const Usage before = profiler_usage();
   const double cpu_begin = read_seconds(CLOCK_PROCESS_CPUTIME_ID);
-  const long steps = repeat(step, seconds);
+  const long steps = repeat(step, strtod(words[4], NULL));
   const double cpu = read_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_begin, wall = now() - begin;
   const Usage after = profiler_usage();
   printf("ns_per_step %.1f own_percent %.3f wakeups %.1f\n", 1e9 * cpu / (double)steps,

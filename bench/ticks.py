@@ -44,13 +44,14 @@ def print_stolen(job: Command, tools: dict[str, Command], rounds: int) -> None:
 def ticks() -> None:
     print("a busy core loses")
     print_stolen([PROGRAMS / "stolen"], {"the default": OURS, "-F 0": [*OURS, "-F", 0],
-                                         "--sampler perf": [*OURS, "--sampler", "perf"]}, 9)
+                                         "--sampler perf": [*OURS, "--sampler", "perf"]}, 7)
     print("a program that                        our threads' share of a core  their wake-ups")
     for name, load in LOADS.items():
-        output = run(*OURS, PROGRAMS / "tick_loads", *load, 3)
+        spends_allowance = load[0] in ("switches", "turns", "pool")
+        output = run(*OURS, PROGRAMS / "tick_loads", *load, 20 if spends_allowance else 1.5, 2.5)
         print(f"{name:37} {figures('own_percent', output)[0]:27.2f}% "
               f"{figures('wakeups', output)[0]:13.0f}/s", flush=True)
-    job: Command = [PROGRAMS / "tick_loads", "threads", 0, 0.3]
+    job: Command = [PROGRAMS / "tick_loads", "threads", 0, 0.2, 0.3]
     alone, ours = best(lambda tool: figures("ns_per_step", run(*ONE_CORE, *tool, *job))[0] / 1000,
                        [], OURS)
     print(f"starting and joining a thread: {alone:.1f} us alone, "

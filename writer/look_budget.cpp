@@ -7,7 +7,9 @@
 namespace hpcprof {
 namespace {
 
-constexpr double kTimePerLookTime = 200, kAllowanceNs = 5 * kMillisecond;
+constexpr double kTimePerLookTime = 200, kAllowanceNs = 80 * kMillisecond;
+// Over this much debt past the allowance, the looks slow down to their budget.
+constexpr double kRampNs = 5 * kMillisecond;
 constexpr double kUseMemoryNs = 500 * kMillisecond, kRoundsInMean = 16, kLeastShare = 1.0 / 32;
 
 }  // namespace
@@ -18,8 +20,10 @@ void LookBudget::charge(uint64_t now_ns, uint64_t cost_ns) {
   wall_ns_ += passed_ns;
   const double kept = kUseMemoryNs / (kUseMemoryNs + passed_ns);
   for (double* const sum : {&wall_ns_, &cpu_ns_, &queued_ns_}) *sum *= kept;
-  const double repaid_ns = passed_ns / time_per_look_time();
-  debt_ns_ = std::clamp(debt_ns_ - repaid_ns + static_cast<double>(cost_ns), 0.0, 2 * kAllowanceNs);
+  const double repaid_ns = passed_ns * share() / kTimePerLookTime;
+  // What one burst costs beyond this is forgiven, as when thousands of threads start.
+  const double most_ns = kAllowanceNs + 2 * (kRampNs + mean_cost_ns_);
+  debt_ns_ = std::clamp(debt_ns_ - repaid_ns + static_cast<double>(cost_ns), 0.0, most_ns);
 }
 
 void LookBudget::charge_round(uint64_t now_ns, uint64_t cost_ns) {
@@ -27,18 +31,20 @@ void LookBudget::charge_round(uint64_t now_ns, uint64_t cost_ns) {
   mean_cost_ns_ += (static_cast<double>(cost_ns) - mean_cost_ns_) / kRoundsInMean;
 }
 
-// The debt settles at the allowance. The mean cost sets the pace, because if a dear look put off
-// the next, its stack would get too much time.
+// The mean cost sets the pace, because if a dear look put off the next, its stack would get too
+// much time. The allowance shrinks faster than the share, so that a core's many processes get less
+// than one between them.
 uint64_t LookBudget::period_ns() const {
-  return static_cast<uint64_t>(mean_cost_ns_ * time_per_look_time() * debt_ns_ / kAllowanceNs);
+  const double over_ns = debt_ns_ - kAllowanceNs * share() * share();
+  return static_cast<uint64_t>(mean_cost_ns_ * kTimePerLookTime / share() *
+                               std::clamp(over_ns / kRampNs, 0.25, 2.0));
 }
 
 // Waking takes a moment even on a free core, which must not count for a process that hardly runs.
-double LookBudget::time_per_look_time() const {
-  if (wall_ns_ == 0) return kTimePerLookTime;
+double LookBudget::share() const {
+  if (wall_ns_ == 0) return 1;
   const double contention = 2 * queued_ns_ / (cpu_ns_ + wall_ns_ / 50);
-  return kTimePerLookTime /
-         std::clamp(std::max(cpu_ns_ / wall_ns_, 1 - contention), kLeastShare, 1.0);
+  return std::clamp(std::max(cpu_ns_ / wall_ns_, 1 - contention), kLeastShare, 1.0);
 }
 
 double LookBudget::slowdown() const {

@@ -2,8 +2,10 @@
 //
 // Where cores are free, the process has a whole one even while it sleeps. Where its threads wait
 // for cores, it has only the CPU time that it gets: otherwise 64 ranks on two cores would spend
-// most of one on looks. A short run gets more looks, from an allowance that quiet times fill up
-// again.
+// most of one on looks.
+//
+// Short blocks need about a thousand looks before their shares are right. So on free cores an
+// allowance, which quiet times fill up again, lets looks be four times as frequent.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +32,7 @@ class LookBudget {
   double slowdown() const;
 
  private:
-  double time_per_look_time() const;
+  double share() const;  // Of a core.
 
   uint64_t charged_ns_ = 0;                          // The time of the last charge.
   double wall_ns_ = 0, cpu_ns_ = 0, queued_ns_ = 0;  // These decay.

@@ -53,10 +53,11 @@ TEST(LookBudget, DearRoundsStayWithinIt) {
   }
 }
 
-TEST(LookBudget, AShortRunGetsItsAllowance) {
-  LookBudget budget;
+TEST(LookBudget, OnlyAShortRunOnFreeCoresGetsEveryLook) {
+  LookBudget free, crowded;
   uint64_t now_ns = kSecond;
-  EXPECT_NEAR(percent_spent(budget, now_ns, 2, {50, 0}), 0.5 + 0.25, 0.05);  // 5 ms in 2 s.
+  EXPECT_NEAR(percent_spent(free, now_ns, 5, {50, 0}), 2, 0.01);  // 100 us in every 5 ms.
+  EXPECT_LT(percent_spent(crowded, now_ns, 5, {3, 97}), 0.1);
 }
 
 TEST(LookBudget, TheSlowdownIsThatOfRecentWaitsForCores) {
