@@ -5,7 +5,9 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "collectors/mpi/call_sites.h"
@@ -19,25 +21,33 @@ namespace hpcprof::mpi {
 // Whether a function finishes its operation, begins it, or prepares it for MPI_Start.
 enum class Mode { kBlocking, kBegin, kPersistent };
 
-// An array that serves one call after another.
+// An array that serves one call after another. A call that begins during another, as on a second
+// fiber, gets one of its own.
 template <class Item>
 class Scratch {
  public:
-  Item* at_least(int count) {
-    if (count > size_) [[unlikely]] {
-      grow(count);
+  class Loan {
+   public:
+    explicit Loan(Scratch& from) : from_(from) {}
+    Loan(const Loan&) = delete;
+    ~Loan() {
+      if (items_ != nullptr) from_.spare_.reset(items_);
     }
-    return items_.data();
-  }
+
+    // Once.
+    [[gnu::noinline]] Item* at_least(int count) {
+      items_ = from_.spare_ ? from_.spare_.release() : new std::vector<Item>(1);
+      if (std::cmp_greater(count, items_->size())) items_->resize(count);
+      return items_->data();
+    }
+
+   private:
+    Scratch& from_;
+    std::vector<Item>* items_ = nullptr;
+  };
 
  private:
-  [[gnu::noinline]] void grow(int count) {
-    items_.resize(count);
-    size_ = count;
-  }
-
-  int size_ = 0;
-  std::vector<Item> items_;
+  std::unique_ptr<std::vector<Item>> spare_;
 };
 
 struct MpiThread : ThreadState {

@@ -30,7 +30,8 @@ int Wait::end_if_freed(ThreadLog& log, int code, const MPI_Request* request, MPI
 }
 
 // Most of a long array is as the last call left it, and comparing is quicker than copying.
-void Awaited::update_copy() const {
+void Awaited::copy_many() {
+  given_ = many_.at_least(count_);
   constexpr int kBlock = 2048 / sizeof(MPI_Request);  // NOLINT(bugprone-sizeof-expression)
   for (int i = 0; i < count_; i += kBlock) {
     const auto block = std::as_bytes(std::span(handles_ + i, std::min(kBlock, count_ - i)));

@@ -40,12 +40,12 @@ class Awaited {
       : log_(call.log),
         handles_(handles),
         count_(handles != nullptr ? std::max(count, 0) : 0),
-        given_(call.thread.given.at_least(count_)),
+        many_(call.thread.given),
         newest_(requests.newest()) {
     if (count_ > kFew) [[unlikely]] {
-      update_copy();
+      copy_many();
     } else {
-      for (int i = 0; i < kFew && i < count_; ++i) given_[i] = handles[i];
+      for (int i = 0; i < kFew && i < count_; ++i) few_[i] = handles[i];
     }
   }
 
@@ -69,7 +69,7 @@ class Awaited {
  private:
   static constexpr int kFew = 8;
 
-  [[gnu::noinline]] void update_copy() const;
+  [[gnu::noinline]] void copy_many();
   [[gnu::noinline]] void describe() const;
   void end(int index, const MPI_Status* status) const;
   void end_by_status(int code, int index, const MPI_Status& status) const;
@@ -78,14 +78,25 @@ class Awaited {
   ThreadLog& log_;
   const MPI_Request* const handles_;
   const int count_;
-  MPI_Request* const given_;
+  std::array<MPI_Request, kFew> few_;
+  Scratch<MPI_Request>::Loan many_;
+  MPI_Request* given_ = few_.data();
   const uint64_t newest_;
 };
 
 // An array that is filled in even when the program passes MPI_STATUSES_IGNORE.
-inline MPI_Status* filled(Call& call, int count, MPI_Status* statuses) {
-  return statuses != MPI_STATUSES_IGNORE ? statuses : call.thread.statuses.at_least(count);
-}
+class FilledStatuses {
+ public:
+  FilledStatuses(Call& call, int count, MPI_Status* given)
+      : own_(call.thread.statuses),
+        statuses_(given != MPI_STATUSES_IGNORE ? given : own_.at_least(count)) {}
+
+  MPI_Status* get() const { return statuses_; }
+
+ private:
+  Scratch<MPI_Status>::Loan own_;
+  MPI_Status* const statuses_;
+};
 
 struct Wait {
   static int handle(Call& call, auto next, MPI_Request* request, MPI_Status* given) {
@@ -144,7 +155,8 @@ struct Testany : Polls<> {
 struct Waitall {
   static int handle(Call& call, auto next, int count, MPI_Request* handles, MPI_Status* given) {
     const Awaited awaited(call, count, handles);
-    MPI_Status* statuses = filled(call, count, given);
+    const FilledStatuses filled(call, count, given);
+    MPI_Status* const statuses = filled.get();
     return awaited.end_all(awaited.wait(call, next, count, handles, statuses), nullptr, statuses);
   }
 };
@@ -153,7 +165,8 @@ struct Testall : Polls<> {
   static int handle(Call& call, auto next, int count, MPI_Request* handles, int* flag,
                     MPI_Status* given) {
     const Awaited awaited(call, count, handles);
-    MPI_Status* statuses = filled(call, count, given);
+    const FilledStatuses filled(call, count, given);
+    MPI_Status* const statuses = filled.get();
     const int code = awaited.test(call, flag, next, count, handles, flag, statuses);
     return awaited.end_all(code, flag, statuses);
   }
@@ -165,7 +178,8 @@ struct Some : Polls<kIsPoll> {
   static int handle(Call& call, auto next, int count, MPI_Request* handles, int* done, int* indices,
                     MPI_Status* given) {
     const Awaited awaited(call, count, handles);
-    MPI_Status* statuses = filled(call, count, given);
+    const FilledStatuses filled(call, count, given);
+    MPI_Status* const statuses = filled.get();
     const int code = kIsPoll
                          ? awaited.test(call, done, next, count, handles, done, indices, statuses)
                          : awaited.wait(call, next, count, handles, done, indices, statuses);

@@ -164,7 +164,13 @@ template <bool kIsPoll, bool kMatches>
 struct Probe : Polls<kIsPoll> {
   static int handle(Call& call, auto next, int peer, int tag, MPI_Comm comm, auto... rest) {
     const FilledStatus status(argument<-1>(rest...));
-    const auto describe = [&] { call.await(*call.known_group(comm), peer, tag); };
+    // Another thread may free the communicator during the call. Failing that, a poll saves the
+    // look.
+    const GroupRef* const early = !kIsPoll || is_concurrent() ? &call.known_group(comm) : nullptr;
+    const auto known = [&]() -> const GroupRef& {
+      return early != nullptr ? *early : call.known_group(comm);
+    };
+    const auto describe = [&] { call.await(*known(), peer, tag); };
     int code = MPI_SUCCESS;
     if constexpr (kIsPoll) {
       const int* flag = argument<0>(rest...);
@@ -175,7 +181,7 @@ struct Probe : Polls<kIsPoll> {
       code = call.run(next, peer, tag, comm, status.in_place_of(rest)...);
     }
     if (code != MPI_SUCCESS) return code;
-    const Group& group = *call.accepted(comm, call.known_group(comm));
+    const Group& group = *call.accepted(comm, known());
     const MPI_Status& found = *status;
     if (found.MPI_SOURCE == MPI_PROC_NULL) return code;
     if constexpr (kMatches) {

@@ -21,6 +21,10 @@ void PollSampler::push_untimed() {
 void PollSampler::push(uint64_t begin_ticks, uint64_t end_ticks, uint32_t site, bool is_empty,
                        arch::CallFrame frame) {
   CallEntry poll{begin_ticks, end_ticks, site, is_empty, true};
+  if (begin_ticks == 0) {
+    poll.begin_ticks = std::max(end_ticks - turn_ticks_, last_end_);
+    poll.is_estimated = true;
+  }
   if (end_ticks >= next_calibration_) calibrate(end_ticks);
   const bool was_hit = log_.wants_time.load(std::memory_order_relaxed);
   if (was_hit) log_.wants_time.store(false, std::memory_order_relaxed);
@@ -51,10 +55,8 @@ void PollSampler::push(uint64_t begin_ticks, uint64_t end_ticks, uint32_t site, 
   paths_.push(log_, poll, frame, weight);
 }
 
-// Also gives `poll` its begin, if it was not timed.
+// A poll that was not timed begins earlier if it is found to be the long one.
 PollSampler::Turn PollSampler::end_stretch(CallEntry& poll, uint32_t skipped, bool was_hit) {
-  poll.is_estimated = poll.begin_ticks == 0;
-  if (poll.is_estimated) poll.begin_ticks = poll.end_ticks - turn_ticks_;
   poll.begin_ticks = std::max(poll.begin_ticks, last_end_);
   const uint64_t spent = poll.begin_ticks - last_end_;
   const uint64_t expected = std::min(spent, skipped * turn_ticks_), excess = spent - expected;

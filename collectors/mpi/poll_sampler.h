@@ -27,9 +27,10 @@ class PollSampler {
     return spin_.left != 0 && !log.wants_time.load(std::memory_order_relaxed);
   }
 
-  // After an untimed poll that was empty. Returns false if it has to end the stretch.
+  // After an untimed poll that was empty. Returns false if it has to end the stretch, or if
+  // a call by another fiber of the thread has ended that meanwhile.
   [[gnu::always_inline]] bool count(ThreadLog& log, uint32_t site) {
-    if (log.wants_time.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (!skips(log)) [[unlikely]] {
       return false;
     }
     if (site != untimed_.site) [[unlikely]] {

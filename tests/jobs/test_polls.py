@@ -5,9 +5,9 @@ from jobs import PROGRAMS, RUN, calls, line_of, mpirun, notices, row, run, slice
 ROUNDS, SPINS, TURN_NS = 6, 300_000, 30e6
 
 
-def record(*words, mpi="openmpi", options=(), **keywords):
-    run(RUN, *options, *mpirun(1, mpi), "--bind-to", "none", PROGRAMS / f"polls.{mpi}", *words,
-        **keywords)
+def record(*words, mpi="openmpi", ranks=1, options=(), **keywords):
+    run(RUN, *options, *mpirun(ranks, mpi), "--bind-to", "none", PROGRAMS / f"polls.{mpi}",
+        *words, **keywords)
 
 
 def long_polls():
@@ -40,6 +40,17 @@ def test_a_thread_that_never_leaves_a_poll_is_in_it():
     record("stuck_in_a_poll", status=None)
     assert row(table("open_calls"), name="MPI_Test", state="blocked")["open_ns"] > 0.3e9
     assert calls()["MPI_Test"][0] == SPINS
+
+
+def test_a_call_by_another_fiber_during_a_poll_leaves_later_times_right():
+    record("yield_in_a_poll")
+    assert calls()["MPI_Test"][0] == 2 * SPINS
+    assert len(long_polls()) == 1
+
+
+def test_a_communicator_may_be_freed_under_a_probe():
+    record("free_under_a_probe", mpi="mpich", ranks=2)
+    assert calls()["MPI_Probe"][0] == 1
 
 
 def test_requests_whose_handles_move_get_their_own_bytes(mpi):

@@ -2,6 +2,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
+#include <ucontext.h>
 
 #include "scenario.h"
 
@@ -102,5 +103,54 @@ static void racing_requests(const char* unused) {
   MPI_Finalize();
 }
 
+static ucontext_t scheduler, fiber;
+static int yield(void* unused, MPI_Status* status) {
+  swapcontext(&fiber, &scheduler);
+  return answer(unused, status);
+}
+static void spin_and_yield(void) { spin_on(request_with(yield), 0); }
+
+// While a fiber is in the last poll of its spin, the thread makes a call from higher up.
+static void yield_in_a_poll(const char* unused) {
+  begin(MPI_THREAD_SINGLE);
+  static char stack[1 << 20];
+  getcontext(&fiber);
+  fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+  fiber.uc_link = &scheduler;
+  makecontext(&fiber, spin_and_yield, 0);
+  swapcontext(&scheduler, &fiber);
+  MPI_Barrier(MPI_COMM_SELF);
+  swapcontext(&scheduler, &fiber);
+  spin_on(request_with(answer_slowly), 0);
+  MPI_Finalize();
+}
+
+static MPI_Comm doomed;
+static void* probe(void* unused) {
+  MPI_Probe(1, 5, doomed, MPI_STATUS_IGNORE);
+  return NULL;
+}
+
+// On two ranks. Rank 0 frees a communicator while its other thread waits for a message on it.
+static void free_under_a_probe(const char* unused) {
+  begin(MPI_THREAD_MULTIPLE);
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_dup(MPI_COMM_WORLD, &doomed);
+  MPI_Comm mine = doomed;
+  pthread_t thread = 0;
+  if (rank == 0) {
+    pthread_create(&thread, NULL, probe, NULL);
+    clockid_t clock = 0;
+    pthread_getcpuclockid(thread, &clock);
+    while (seconds_on(clock) < 0.05) nap(0.01);  // It spins in the probe.
+    MPI_Comm_free(&mine);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 1) MPI_Send(&rank, 1, MPI_INT, 0, 5, mine);
+  if (rank == 0) pthread_join(thread, NULL);
+  MPI_Finalize();
+}
+
 RUN_ONE_OF(SCENARIO(long_turns), SCENARIO(stuck_in_a_poll), SCENARIO(many_requests),
-           SCENARIO(racing_requests))
+           SCENARIO(racing_requests), SCENARIO(yield_in_a_poll), SCENARIO(free_under_a_probe))
