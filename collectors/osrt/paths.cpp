@@ -29,6 +29,11 @@ std::string working_directory() {
 
 std::string_view directory_of(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
 
+// As /dev/fd/3 does. The inode of a deleted file goes to the next new one, so it proves nothing.
+bool may_follow_descriptor(std::string_view path) {
+  return path.starts_with("/proc/") || path.starts_with("/dev/fd/") || path.starts_with("/dev/std");
+}
+
 }  // namespace
 
 uint32_t OpenedPaths::learn(Files& files, const Opening& opening, int descriptor) {
@@ -113,8 +118,9 @@ uint32_t OpenedPaths::look_up(Files& files, const Opening& opening, int descript
     if (kernels.empty()) return format::kNoFile;
     name = &files.enter(kernels, descriptor);
     if (kernels != path_) {
-      const auto inode =
-          kernels.starts_with('/') && !name->is_rest ? inode_of(descriptor) : std::nullopt;
+      const bool may_keep =
+          kernels.starts_with('/') && !name->is_rest && !may_follow_descriptor(path_);
+      const auto inode = may_keep ? inode_of(descriptor) : std::nullopt;
       if (inode) alias = {epoch_, hash, *inode, name->id};
       return name->id;
     }

@@ -3,7 +3,7 @@
 //
 // The kernel's names hold no links. So if it has lately named a file by this very path, the path is
 // the name. If it has named a neighbour that way, one look for a link settles it. Any other path
-// keeps its name while it leads to the same inode.
+// keeps its name while it leads to the same inode, unless it leads through a descriptor.
 //
 // "Lately" is within one epoch. An epoch ends when the program changes its directory, renames
 // something, makes a link or sees a child end, and after 8 ms for what other processes do.

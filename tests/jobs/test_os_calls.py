@@ -106,11 +106,12 @@ def test_children_do_not_rename_the_parents_files():
 
 
 @both_builds
-def test_a_path_gets_the_kernels_name_whatever_it_led_to_before(program):
+@pytest.mark.parametrize("scenario, names", [("paths", 7), ("hidden_changes", 4)])
+def test_a_path_gets_the_kernels_name_whatever_it_led_to_before(program, scenario, names):
     Path("tree").mkdir()
-    done = record("-o", Path(OUT).resolve(), "env", "-C", "tree", program, "paths")
+    done = record("-o", Path(OUT).resolve(), "env", "-C", "tree", program, scenario)
     kernels = Counter(done.stdout.splitlines())
-    assert len(kernels) == 7
+    assert len(kernels) == names
     assert {r["name"]: r["bytes_written"] for r in table("files")
             if r["bytes_written"] and r["name"] != "[pipe]"} == kernels
 

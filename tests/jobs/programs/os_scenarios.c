@@ -273,6 +273,29 @@ static void paths(const char* unused) {
   CHECK(chdir("..") == 0 && nftw(".", visit_in_walk, 8, FTW_CHDIR | FTW_PHYS) == 0);
 }
 
+// The same, by a descriptor's path, a hard link to a link, and children that make no traced call.
+static void hidden_changes(const char* unused) {
+  CHECK(symlink("target", "link") == 0);
+  visit(AT_FDCWD, "one"), visit(AT_FDCWD, "link");
+  CHECK(link("one", "two") == 0);
+  for (int i = 0; i < 20; ++i) {
+    CHECK(dup2(open(i % 2 ? "one" : "two", O_RDONLY), 99) == 99);
+    visit(AT_FDCWD, "/dev/fd/99"), visit(AT_FDCWD, "/proc/self/fd/99");
+  }
+  for (volatile int i = 0; i < 30; ++i) {
+    visit(AT_FDCWD, "f");
+    CHECK(unlink("f") == 0);
+    siginfo_t ending;
+    // NOLINTNEXTLINE(clang-analyzer-*.vfork, clang-analyzer-*.Vfork)
+    if (i % 3 != 0 && vfork() == 0) _exit((int)syscall(SYS_symlinkat, "target", AT_FDCWD, "f"));
+    if (i % 3 == 0) CHECK(link("link", "f") == 0);
+    if (i % 3 == 1) CHECK(wait3(NULL, 0, NULL) > 0);
+    if (i % 3 == 2) CHECK(waitid(P_ALL, 0, &ending, WEXITED) == 0);
+    visit(AT_FDCWD, "f");
+    CHECK(unlink("f") == 0);
+  }
+}
+
 // It jumps to usleep, which so returns straight to the profiler's handler for this signal.
 static void sleep_last(int number) { usleep(1); }  // NOLINT(bugprone-signal-handler)
 
@@ -302,4 +325,4 @@ static void log_lines(const char* how) {
 
 RUN_ONE_OF(SCENARIO(descriptors), SCENARIO(streams), SCENARIO(waits), SCENARIO(old_condition),
            SCENARIO(handlers), SCENARIO(abandoned), SCENARIO(children), SCENARIO(quiet),
-           SCENARIO(log_lines), SCENARIO(paths))
+           SCENARIO(log_lines), SCENARIO(paths), SCENARIO(hidden_changes))
