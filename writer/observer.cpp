@@ -13,6 +13,10 @@ constexpr uint64_t kSlowPeriod = OffCpuTrack::kSlowPeriod;
 // A thread that is looked at more seldom than this waits for its turn, and not for a flush.
 constexpr uint64_t kSeldomPeriod = 800 * kMillisecond;
 
+// A thread is restless, and dear to look at, once so many looks have found that it had run. It is
+// calm again when it has slept for so long.
+constexpr uint64_t kRestlessLooks = 4, kCalmingNs = 400 * kMillisecond;
+
 // A thread that has been off the CPU for less than this since it was last read counts as busy.
 constexpr uint64_t kBusyDeficitNs = kMillisecond;
 
@@ -136,8 +140,10 @@ void Observer::look_for_flush(bool is_final) {
   const uint64_t now = now_ns(), least_ns = budget_.period_ns();
   for (Subject& subject : subjects_) {
     subject.files.close();
-    const bool is_seldom = std::max(subject.period_ns, least_ns) > kSeldomPeriod &&
-                           context_.window.is_open() && subject.track->seems_idle();
+    const bool awaits_turn = subject.period_ns > kSeldomPeriod && now < subject.due_ns;
+    const bool is_too_dear = least_ns > kSeldomPeriod && subject.runs_seen >= kRestlessLooks;
+    const bool is_seldom =
+        (awaits_turn || is_too_dear) && context_.window.is_open() && subject.track->seems_idle();
     if (is_seldom && !is_final && subject.log->number != format::kMainThread) continue;
     look_at(subject, false);
     if (subject.period_ns > kSlowPeriod) plan(subject, now);
@@ -152,7 +158,9 @@ void Observer::look_at_all() {
 }
 
 void Observer::note_cpu(Subject& subject, uint64_t cpu_ns) {
-  if (cpu_ns > subject.cpu_ns) budget_.note_use(cpu_ns - std::exchange(subject.cpu_ns, cpu_ns), 0);
+  if (cpu_ns <= subject.cpu_ns) return;
+  ++subject.runs_seen;
+  budget_.note_use(cpu_ns - std::exchange(subject.cpu_ns, cpu_ns), 0);
 }
 
 uint64_t Observer::period_of(const Subject& subject, uint64_t now) const {
@@ -195,6 +203,7 @@ void Observer::look_at(Subject& subject, bool reads_everything) {
   if (look.cpu_ns == 0) return track.lose_sight();  // It has left by a raw system call.
   note_cpu(subject, look.cpu_ns);
   if (last && last->place && look.cpu_ns == last->cpu_ns) {
+    if (look.time_ns - last->time_ns > kCalmingNs) subject.runs_seen = 0;
     if (counts) return track.stay(look.time_ns, false);
     Look same = *last;
     same.time_ns = look.time_ns;

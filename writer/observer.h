@@ -61,7 +61,8 @@ class Observer {
     const ThreadLog* log;
     OffCpuTrack* track;
     TaskFiles files;
-    uint64_t cpu_ns;  // At the last look.
+    uint64_t cpu_ns;         // At the last look.
+    uint64_t runs_seen = 0;  // By looks, since its last long sleep.
   };
 
   void look_at(Subject& subject, bool reads_everything);

@@ -169,6 +169,11 @@ def test_threads_that_only_sleep_add_nothing_to_a_flush():
     assert found.seconds("await_lock", BLOCKED) > 300 * 2
 
 
+def test_hundreds_of_sleepers_are_seen_to_move():
+    run(RUN, PROGRAM, "changing_sleepers", 1.2, 500)
+    assert Recording().seconds("raw_futex", BLOCKED) > 500 * 1.2 / 3
+
+
 def test_a_suspension_is_neither_blocked_nor_waiting_for_a_core():
     run(RUN, PROGRAM, "suspended", 0.3, 0)
     (found,) = [one for one in map(Recording, record_files()) if len(one.threads) == 2]

@@ -198,6 +198,11 @@ APART void* nap_once(void* unused) {
   nap();
   return NULL;
 }
+APART void* change_sleeps(void* unused) {
+  sleep_for(unit / 4);
+  raw_futex();
+  return NULL;
+}
 
 static pthread_t start_thread(void* (*body)(void*)) {
   pthread_attr_t small;
@@ -266,6 +271,11 @@ int main(int count, char** words) {
     for (int i = 0; i < turns; ++i) start_thread(await_lock);
     if (IS("hang")) start_thread(spin_forever);
     TAKE_TURNS(1, WAY(nap));
+  }
+  if (IS("changing_sleepers")) {
+    pthread_t threads[turns];
+    for (int i = 0; i < turns; ++i) threads[i] = start_thread(change_sleeps);
+    for (int i = 0; i < turns; ++i) pthread_join(threads[i], NULL);
   }
   if (IS("suspended")) {
     const pid_t parent = getpid();
