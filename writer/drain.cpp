@@ -279,8 +279,9 @@ Detail Drain::affordable_detail() const {
 
 void Drain::set_detail(Detail detail, uint64_t time_ns) {
   const bool lists = detail == Detail::kEverything;
-  if (lists != (std::exchange(context_.detail, detail) == Detail::kEverything))
-    definitions().add(format::Listing{time_ns, lists});
+  if (lists == (std::exchange(context_.detail, detail) == Detail::kEverything)) return;
+  definitions().add(format::Listing{time_ns, lists});
+  drained_ns_ = time_ns;  // The next change must not come before this one.
 }
 
 // Begins and ends stretches, just after the rings were emptied. A flush at either edge keeps a

@@ -1,6 +1,7 @@
 #include "writer/look_budget.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/units.h"
 
@@ -18,6 +19,7 @@ void LookBudget::charge(uint64_t now_ns, uint64_t cost_ns) {
   const double passed_ns = charged_ns_ != 0 ? static_cast<double>(now_ns - charged_ns_) : 0;
   charged_ns_ = now_ns;
   wall_ns_ += passed_ns;
+  queued_ns_ += static_cast<double>(std::exchange(longest_wait_ns_, 0));
   const double kept = kUseMemoryNs / (kUseMemoryNs + passed_ns);
   for (double* const sum : {&wall_ns_, &cpu_ns_, &queued_ns_}) *sum *= kept;
   const double repaid_ns = passed_ns * share() / kTimePerLookTime;
@@ -40,10 +42,9 @@ uint64_t LookBudget::period_ns() const {
                                std::clamp(over_ns / kRampNs, 0.25, 2.0));
 }
 
-// Waking takes a moment even on a free core, which must not count for a process that hardly runs.
 double LookBudget::share() const {
   if (wall_ns_ == 0) return 1;
-  const double contention = 2 * queued_ns_ / (cpu_ns_ + wall_ns_ / 50);
+  const double contention = 2 * queued_ns_ / wall_ns_;
   return std::clamp(std::max(cpu_ns_ / wall_ns_, 1 - contention), kLeastShare, 1.0);
 }
 

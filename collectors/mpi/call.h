@@ -86,6 +86,7 @@ struct MpiThread : ThreadState {
   // For the call in progress.
   Scratch<MPI_Request> given;
   Scratch<MPI_Status> statuses;
+  size_t first_active = 0;  // In the last long array of requests.
 
   PollSampler polls;
   PathSampler paths;

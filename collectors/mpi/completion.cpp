@@ -40,21 +40,27 @@ void Awaited::copy_many() {
   }
 }
 
-// It stops as soon as it is clear that the list of peers will not be whole.
+// It stops as soon as it is clear that the list of peers will not be whole. In a long array, it
+// begins where the last call found its first active request.
 void Awaited::describe() const {
-  constexpr size_t kMostLookups = 256;
+  constexpr size_t kLongArray = 256;
   const std::span<const MPI_Request> handles(given_, count_);
-  OpenCallSlot& open_call = log_.open_call;
+  size_t& first_active = log_.state<MpiThread>(Source::kMpi)->first_active;
+  const size_t start = handles.size() >= kLongArray ? first_active % handles.size() : 0;
   const auto lock = lock_if_concurrent(requests.mutex);
-  bool has_comm = false;
+  bool has_active = false;
   uint32_t peers = 0;
-  for (size_t i = 0, lookups = 0; i < handles.size() && peers <= OpenCallSlot::kMaxPeers;
-       i = end_of_run(handles, i)) {
-    if (++lookups > kMostLookups) return open_call.await_unknown(peers);
-    const Operation* const operation = active_operation(handles[i]);
-    if (operation == nullptr) continue;
-    if (!std::exchange(has_comm, true)) open_call.set_comm(operation->comm);
-    if (operation->has_peer()) open_call.await(peers++, operation->peer, operation->tag);
+  for (const auto part : {handles.subspan(start), handles.first(start)}) {
+    for (size_t i = 0; i < part.size() && peers <= OpenCallSlot::kMaxPeers;
+         i = end_of_run(part, i)) {
+      const Operation* const operation = active_operation(part[i]);
+      if (operation == nullptr) continue;
+      if (!std::exchange(has_active, true)) {
+        log_.open_call.set_comm(operation->comm);
+        if (handles.size() >= kLongArray) first_active = &part[i] - handles.data();
+      }
+      if (operation->has_peer()) log_.open_call.await(peers++, operation->peer, operation->tag);
+    }
   }
 }
 

@@ -38,7 +38,10 @@ void PollSampler::push(uint64_t begin_ticks, uint64_t end_ticks, uint32_t site, 
     log_.push(SpinEndEntry{turn.begin});
   }
   const auto pause = pauses_.look(log_, turn.begin, poll.begin_ticks, end_ticks);
-  poll.follows_absence = pause.was_absent_before;
+  // No tick hits a sleep, which is far more likely between two polls than in one.
+  const bool is_inside = turn.inside != 0 && (was_hit || !pause.was_absent_before);
+  if (is_inside) poll.begin_ticks -= turn.inside;
+  poll.follows_absence = pause.was_absent_before && !is_inside;
   // A thread that was off its CPU only waited, wherever that is put.
   if (turn.doubted > (is_empty ? limits_.interrupt : 0) && !(is_empty && pause.was_absent))
     doubt(turn.doubted, end_ticks);
@@ -55,7 +58,6 @@ void PollSampler::push(uint64_t begin_ticks, uint64_t end_ticks, uint32_t site, 
   paths_.push(log_, poll, frame, weight);
 }
 
-// A poll that was not timed begins earlier if it is found to be the long one.
 PollSampler::Turn PollSampler::end_stretch(CallEntry& poll, uint32_t skipped, bool was_hit) {
   poll.begin_ticks = std::max(poll.begin_ticks, last_end_);
   const uint64_t spent = poll.begin_ticks - last_end_;
@@ -73,13 +75,13 @@ PollSampler::Turn PollSampler::end_stretch(CallEntry& poll, uint32_t skipped, bo
       turn.doubted = excess;
     }
   } else if (spin_.left == 0) {
-    turn_ticks_ = spent / skipped;
+    turn_ticks_ = std::min(spent / skipped, timed_turn_ticks_);  // Or work would hide in it.
     turns_of_a_spin_ = kTurnsOfTheNextSpin;
     turn.begin = poll.begin_ticks;
   } else if (!is_inside) {
     turn.begin = poll.begin_ticks;
   }
-  if (is_inside) poll.begin_ticks -= excess;
+  if (is_inside) turn.inside = excess;
   return turn;
 }
 
@@ -89,18 +91,18 @@ PollSampler::Turn PollSampler::audit(const CallEntry& poll, bool was_hit) {
   if (gap + inside <= limits_.turn) {
     if (spin_.quick_turns == 0) spin_begin_ = last_end_;
     if (spin_.quick_turns < kTurnsOfASpin)
-      turn_ticks_ = (poll.end_ticks - spin_begin_) / ++spin_.quick_turns;
+      turn_ticks_ = timed_turn_ticks_ = (poll.end_ticks - spin_begin_) / ++spin_.quick_turns;
     return {last_end_};
   }
   if (std::exchange(spin_.quick_turns, 0) < turns_of_a_spin_) return {last_end_};
   note_long_turn(std::max(gap, inside), inside > gap);
   if (was_hit) return {last_end_};
-  // A stretch would take short work for waiting, and a slow empty poll for work. While polls are
-  // timed a spin is half as fast, so work counts twice.
-  const bool is_unnoticed = gap > limits_.turn && gap <= limits_.slack;
-  const bool is_slow = poll.is_empty_poll && inside > limits_.slack && inside <= limits_.interrupt;
-  if (is_unnoticed || is_slow) {
-    const uint64_t longer = kTimePerDoubt * (is_slow ? inside : 2 * gap);
+  // A stretch would take all or part of short work for waiting, and a slow empty poll for work.
+  // While polls are timed a spin is half as fast, so the shortest work counts twice.
+  const uint64_t longest = std::max(gap > limits_.turn ? gap : 0,
+                                    poll.is_empty_poll && inside > limits_.slack ? inside : 0);
+  if (longest != 0 && longest <= limits_.interrupt) {
+    const uint64_t longer = kTimePerDoubt * (longest <= 2 * limits_.slack ? 2 : 1) * longest;
     audit_until_ =
         std::min(std::max(audit_until_, poll.end_ticks) + longer, poll.end_ticks + limits_.credit);
   }

@@ -69,6 +69,7 @@ class PollSampler {
   struct Turn {
     uint64_t begin = 0;
     uint64_t doubted = 0;  // A long part of it, whose place a stretch does not know.
+    uint64_t inside = 0;   // The poll, which was not timed, seems to have begun so much earlier.
   };
 
   [[gnu::noinline]] void push_untimed();
@@ -90,7 +91,7 @@ class PollSampler {
   const TickRate rate_;
   Limits limits_;
   uint64_t next_calibration_ = 0, last_end_ = 0, spin_begin_ = 0;
-  uint64_t turn_ticks_ = 0;  // From one poll of the spin to the next.
+  uint64_t turn_ticks_ = 0, timed_turn_ticks_ = 0;  // From one poll of the spin to the next.
   uint64_t audit_until_ = 0, doubt_until_ = 0;
   uint32_t phase_ = 0, turns_of_a_spin_ = kTurnsOfASpin;
   bool works_between_polls_ = false;

@@ -24,6 +24,11 @@ def test_work_before_the_last_poll_of_a_spin_is_not_in_it(mpi):
     assert row(table("ranks"), rank=0)["compute_ns"] > ROUNDS * TURN_NS
 
 
+def test_nor_is_a_sleep():
+    record("long_turns", "asleep")
+    assert long_polls() == []
+
+
 def test_a_long_poll_at_the_end_of_a_spin_keeps_its_time():
     record("long_turns", "inside")
     row(table("mpi"), name="MPI_Test", calls=ROUNDS * SPINS)
@@ -51,6 +56,11 @@ def test_a_call_by_another_fiber_during_a_poll_leaves_later_times_right():
 def test_a_communicator_may_be_freed_under_a_probe():
     record("free_under_a_probe", mpi="mpich", ranks=2)
     assert calls()["MPI_Probe"][0] == 1
+
+
+def test_the_one_active_request_of_many_is_what_a_thread_waits_for():
+    record("stuck_on_one_of_many", status=None)
+    row(table("open_calls"), name="MPI_Waitany", peer=0, tag=1500)
 
 
 def test_requests_whose_handles_move_get_their_own_bytes(mpi):

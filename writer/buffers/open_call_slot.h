@@ -14,7 +14,6 @@ namespace hpcprof {
 class OpenCallSlot {
  public:
   static constexpr uint32_t kMaxPeers = 16;
-  static constexpr uint32_t kUnknown = 1U << 31;
   enum class Kind : uint32_t { kPlain, kCollective, kPoll };
 
   // Clang calls libatomic for a type that is not aligned to its size.
@@ -26,10 +25,10 @@ class OpenCallSlot {
     uint64_t begin_ticks = 0;
     uint32_t site = 0, comm = 0;
     Kind kind = Kind::kPlain;
-    uint32_t awaited_count = 0;  // It may be more than kMaxPeers, and have the bit kUnknown.
+    uint32_t awaited_count = 0;  // It may be more than kMaxPeers.
     std::array<Awaited, kMaxPeers> awaited{};
 
-    uint32_t listed() const { return std::min(awaited_count & ~kUnknown, kMaxPeers); }
+    uint32_t listed() const { return std::min(awaited_count, kMaxPeers); }
   };
 
   void start_describing(uint32_t site) {
@@ -48,8 +47,6 @@ class OpenCallSlot {
     if (place < kMaxPeers) awaited_[place].store({peer, tag}, kPublish);
     awaited_count_.store(place + 1, kPublish);
   }
-  // It waits for more peers than the `listed` ones.
-  void await_unknown(uint32_t listed) { awaited_count_.store(listed | kUnknown, kPublish); }
 
   void enter(uint64_t ticks) { begin_ticks_.store(ticks, kPublish); }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "scenario.h"
 
@@ -35,27 +36,48 @@ static int never_answer(void* unused, MPI_Status* status) {
 }
 
 // Each line polls throughout, so that the last poll is one like the others.
-static void spin_on(MPI_Request request, double work) {
+static void spin_on(MPI_Request request, void (*pause)(double)) {
   for (int i = 1, done = 0, found = 0; !done; ++i) {
     if (i % 3 == 0) MPI_Iprobe(0, 5, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
     if (i == kSpins) MPI_Grequest_complete(request);
-    if (i == kSpins && work > 0) compute(work);
+    if (i == kSpins && pause != NULL) pause(0.03);
     MPI_Test(&request, &done, MPI_STATUS_IGNORE);
   }
 }
 
-// 30 ms of each round are spent `where`: "before" the last poll or "inside" it.
+// 30 ms of each round are spent `where`: "before" the last poll, "asleep" there, or "inside" it.
 static void long_turns(const char* where) {
   begin(MPI_THREAD_SINGLE);
   const int is_inside = strcmp(where, "inside") == 0;
+  void (*const pause)(double) = strcmp(where, "asleep") == 0 ? nap : compute;
   for (int i = 0; i < kRounds; ++i)
-    spin_on(request_with(is_inside ? answer_slowly : answer), is_inside ? 0 : 0.03);
+    spin_on(request_with(is_inside ? answer_slowly : answer), is_inside ? NULL : pause);
   MPI_Finalize();
 }
 
 static void stuck_in_a_poll(const char* unused) {
   begin(MPI_THREAD_SINGLE);
-  spin_on(request_with(never_answer), 0);
+  spin_on(request_with(never_answer), NULL);
+}
+
+static void* end_soon(void* unused) {
+  nap(0.3);
+  kill(getpid(), SIGTERM);
+  return NULL;
+}
+
+// Of 2,000 persistent receives, only that of tag 1500 has been started.
+static void stuck_on_one_of_many(const char* unused) {
+  begin(MPI_THREAD_FUNNELED);
+  enum { kCount = 2000 };
+  static MPI_Request requests[kCount];
+  int index = 0;
+  for (int i = 0; i < kCount; ++i)
+    MPI_Recv_init(NULL, 0, MPI_INT, 0, i, MPI_COMM_WORLD, &requests[i]);
+  MPI_Start(&requests[1500]);
+  pthread_t thread = 0;
+  pthread_create(&thread, NULL, end_soon, NULL);
+  MPI_Waitany(kCount, requests, &index, MPI_STATUS_IGNORE);
 }
 
 // Receive i gets i % 7 + 1 bytes. The array shrinks as requests end, so that their handles move.
@@ -108,7 +130,7 @@ static int yield(void* unused, MPI_Status* status) {
   swapcontext(&fiber, &scheduler);
   return answer(unused, status);
 }
-static void spin_and_yield(void) { spin_on(request_with(yield), 0); }
+static void spin_and_yield(void) { spin_on(request_with(yield), NULL); }
 
 // While a fiber is in the last poll of its spin, the thread makes a call from higher up.
 static void yield_in_a_poll(const char* unused) {
@@ -121,7 +143,7 @@ static void yield_in_a_poll(const char* unused) {
   swapcontext(&scheduler, &fiber);
   MPI_Barrier(MPI_COMM_SELF);
   swapcontext(&scheduler, &fiber);
-  spin_on(request_with(answer_slowly), 0);
+  spin_on(request_with(answer_slowly), NULL);
   MPI_Finalize();
 }
 
@@ -152,5 +174,6 @@ static void free_under_a_probe(const char* unused) {
   MPI_Finalize();
 }
 
-RUN_ONE_OF(SCENARIO(long_turns), SCENARIO(stuck_in_a_poll), SCENARIO(many_requests),
-           SCENARIO(racing_requests), SCENARIO(yield_in_a_poll), SCENARIO(free_under_a_probe))
+RUN_ONE_OF(SCENARIO(long_turns), SCENARIO(stuck_in_a_poll), SCENARIO(stuck_on_one_of_many),
+           SCENARIO(many_requests), SCENARIO(racing_requests), SCENARIO(yield_in_a_poll),
+           SCENARIO(free_under_a_probe))

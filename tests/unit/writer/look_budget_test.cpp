@@ -41,8 +41,18 @@ TEST(LookBudget, AProcessOnFreeCoresHasAWholeOne) {
 
 TEST(LookBudget, AProcessThatWaitsForCoresHasWhatItGets) {
   EXPECT_NEAR(settled_percent({25, 75}), 0.5 / 4, 0.005);
-  EXPECT_NEAR(settled_percent({5, 5}), 0.5 / 20, 0.001);
+  EXPECT_NEAR(settled_percent({5, 50}), 0.5 / 20, 0.001);
   EXPECT_NEAR(settled_percent({200, 3000}), 0.5, 0.01);  // Many threads on two cores.
+}
+
+TEST(LookBudget, ThreadsThatWaitOnlyForEachOtherKeepMostOfIt) {
+  LookBudget budget;
+  for (uint64_t round = 1; round <= 100; ++round) {
+    for (int thread = 0; thread < 100; ++thread) budget.note_use(0, kMillisecond);
+    budget.charge_round(round * 50 * kMillisecond, 100 * kMicrosecond);
+  }
+  EXPECT_NEAR(budget.slowdown(), 50.0 / 49, 0.005);
+  EXPECT_LT(budget.period_ns(), 6 * kMillisecond);  // A whole core allows one in 5 ms.
 }
 
 TEST(LookBudget, DearRoundsStayWithinIt) {

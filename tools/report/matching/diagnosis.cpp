@@ -186,7 +186,7 @@ class Diagnoser {
                                                  [](const auto& call) { return call.second; });
       result_.notes.push_back(fmt::format(
           "{} in MPI calls, above all in {}, is in no wait, because the partners or their times "
-          "are not known; `waits` has lower bounds, and `critical_path` stays in those calls",
+          "are not known; `waits` lacks that time, and `critical_path` stays in those calls",
           time_text(result_.unexplained_ns),
           call_text(result_.calls[most->first], matching_.symbols)));
     }

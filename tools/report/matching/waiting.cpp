@@ -22,6 +22,13 @@ void Waiting::Thinning::merge(const Thinning& other) {
   }
 }
 
+const char* Waiting::estimated() const {
+  if (!thinning.is_extrapolated()) return "";
+  WideTime all_ns = 0;
+  for (const Wait& wait : waits) all_ns += wait.ns;
+  return unexplained_ns > all_ns / 2 ? "at least " : "an estimated ";
+}
+
 uint64_t Waiting::most_useful_ns() const {
   return ranks.empty() ? 0 : std::ranges::max(ranks, {}, &Rank::useful_ns).useful_ns;
 }

@@ -127,7 +127,7 @@ struct Waiting {
   };
 
   // To go before a time of waiting, or on the path.
-  const char* estimated() const { return thinning.is_extrapolated() ? "an estimated " : ""; }
+  const char* estimated() const;
 
   uint64_t most_useful_ns() const;
   uint64_t mean_useful_ns() const;

@@ -65,7 +65,10 @@ TimeSplit split_time(const Profile& profile, uint32_t thread) {
     split.kernel_ns =
         std::min(scaled_by(time.kernel_ns, wall_ns, time.wall_ns), wall_ns - *split.user_ns);
     split.off_cpu_ns = wall_ns - *split.user_ns - *split.kernel_ns;
-    if (process.coverage.off_cpu) {
+    // A thread may end before any check has seen it.
+    const bool is_unseen = thread != format::kMainThread && *split.off_cpu_ns >= kMillisecond &&
+                           (time.stopped_ns | time.runnable_ns | time.blocked_ns) == 0;
+    if (process.coverage.off_cpu && !is_unseen) {
       uint64_t left_ns = *split.off_cpu_ns;
       const auto take = [&](uint64_t ns) {
         ns = std::min(scaled_by(ns, wall_ns, time.wall_ns), left_ns);

@@ -213,6 +213,13 @@ TEST(WallTime, AWindowCutsASleep) {
   EXPECT_THAT(in_ms(report, "functions", "name,blocked_ns,wall_ns"), Contains("main,30,40"));
 }
 
+TEST(WallTime, IsNotSplitForAThreadThatNoCheckSaw) {
+  Recording recording = mixed().end();
+  recording.status(exit_at(180 * kMs), ThreadTime{.thread = 2, .wall_ns = 30 * kMs});
+  EXPECT_THAT(in_ms(Report({recording}), "threads", "off_cpu_ns,blocked_ns,runnable_ns"),
+              Contains("30,,"));
+}
+
 TEST(WallTime, IsUnknownInAProfileWithoutIt) {
   const Report report = mixed(false).report();
   EXPECT_THAT(in_ms(report, "functions", "name,total_ns,kernel_ns,blocked_ns,wall_ns"),

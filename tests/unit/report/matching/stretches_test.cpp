@@ -133,6 +133,16 @@ TEST(Stretches, HaveWholeStepsAndAreNotReplayedAsOne) {
   EXPECT_THAT(report.rows("efficiency", "meaning"), Contains(HasSubstr("lists only stretches")));
 }
 
+TEST(Stretches, HaveNoStepsOfCallsThatAreListedInAGap) {
+  Job job;
+  job.list(80, 5);
+  for (S* rank : {&job.early, &job.late}) rank->recording.define(Listing{600 * kMs, false});
+  job.fold(100, 100);
+  job.list(10, 5);
+  EXPECT_THAT(job.report().rows("steps", "wall_ns"),
+              testing::AllOf(testing::Each("10000000"), testing::SizeIs(testing::Gt(60))));
+}
+
 // In the gap, three messages with tag 7 are sent and two received. So the first receive after it
 // takes an old message, and the second waits for the first new one. Tag 8 is the other way round:
 // it is received in the gap and sent after it, so the counts are equal though the channels are not.

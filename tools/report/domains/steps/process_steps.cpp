@@ -80,7 +80,8 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps>, public CallBatch
     if (site.is_init) ready_ns_ = slice.span.end_ns;
     if (site.is_finalize) done_ns_ = slice.span.begin_ns;
     if (slice.thread != thread_id_) enter(slice.thread);
-    if (thread_ == nullptr) return;
+    // The last drain of a stretch may list calls from the gap's beginning.
+    if (thread_ == nullptr || (!process_.unlisted.empty() && is_unlisted(slice.span))) return;
     const auto* const call = slice.detail.as<format::ApiCall>();
     thread_->events.push_back({listed(slice.span.begin_ns), listed(slice.span.end_ns), site.symbol,
                                call != nullptr ? call->correlation : slice.path});
@@ -218,6 +219,10 @@ class ProcessStepsSink final : public DomainSink<ProcessSteps>, public CallBatch
 
   bool is_in_gap(Interval span) const {
     return process_.unlisted_ns({span.begin_ns, saturating_add(span.end_ns, 1)}) > 0;
+  }
+
+  bool is_unlisted(Interval span) const {
+    return is_in_gap(span) && listed(span.begin_ns) == listed(span.end_ns);
   }
 
   bool is_marker(Symbol symbol) const { return symbol < table_.size() && table_[symbol].base == 0; }
