@@ -4,6 +4,7 @@ hpcprof_in_process_library(hpcprof_writer STATIC
   definitions.cpp
   output/descriptors.cpp
   drain.cpp
+  drain_status.cpp
   tracks/event_chunk.cpp
   output/file_sink.cpp
   tracks/folded_operations.cpp
