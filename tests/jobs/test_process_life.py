@@ -95,6 +95,14 @@ def test_descriptors_are_all_the_programs(name, refused):
     assert seconds_in("second_part") == approx(0.7, rel=0.2)
 
 
+def test_a_program_that_blocks_often_and_has_no_stderr_is_recorded_to_its_end():
+    """The number of stderr is then free for the recorder's own files, in any order."""
+    for _ in range(4):
+        run(RUN, "sh", "-c", 'exec "$0" compute_and_nap 0.002 40 <&- >&- 2>&-',
+            PROGRAMS / "wall_time")
+        assert [process["end"] for process in table("health")] == ["exit"]
+
+
 def test_twenty_thousand_short_threads():
     peak_kib = int(run(*limited("-n 256", RUN, PROCESS, "short_threads", 20000)).stdout)
     assert peak_kib < 20000 * 4  # Less than a page is kept for each.

@@ -1,6 +1,7 @@
 #include "writer/output/descriptors.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,7 +35,8 @@ bool unshare_and_close() {
 void isolate_descriptors() {
   constexpr int kCloseRange = 436, kUnshare = 2;  // Older headers lack them.
   are_private = syscall(kCloseRange, STDERR_FILENO + 1, ~0U, kUnshare) == 0 || unshare_and_close();
-  holds_stderr = are_private.load();
+  // If the program has none, the number will be one of our own files'.
+  holds_stderr = are_private && fcntl(STDERR_FILENO, F_GETFD) >= 0;
   if (!are_private) return;
   syscall(SYS_close, STDIN_FILENO);
   syscall(SYS_close, STDOUT_FILENO);
