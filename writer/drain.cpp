@@ -12,7 +12,7 @@ namespace hpcprof {
 namespace {
 
 constexpr uint64_t kFlushPeriod = 500 * kMillisecond;
-constexpr size_t kChunkBytes = 512 << 10;
+constexpr size_t kChunkBytes = 256 << 10;
 
 // How far the disk may fall behind before detail is given up. They bound our memory.
 constexpr size_t kUntimedBacklog = 4 << 20;

@@ -95,14 +95,12 @@ struct MpiThread : ThreadState {
 
 class Call {
  public:
-  enum class Timing { kCall, kTimedPoll, kUntimedPoll };
-
   [[gnu::always_inline]] Call(ThreadLog& thread_log, MpiThread& state, uint32_t call_site,
-                              arch::CallFrame frame, Timing timing)
-      : log(thread_log), thread(state), site(call_site), frame_(frame), timing_(timing) {
+                              arch::CallFrame frame, bool is_poll)
+      : log(thread_log), thread(state), site(call_site), frame_(frame) {
     thread.call_frame = frame.record();
     thread.call_return_address = frame.record()->return_address;
-    if (timing != Timing::kCall) return;
+    if (is_poll) return;
     thread.polls.end_spin();
     log.open_call.start_describing(site);
   }
@@ -168,7 +166,7 @@ class Call {
                                   std::type_identity_t<Parameters>... arguments) {
     uint64_t begin = 0;
     int code = MPI_SUCCESS;
-    if (timing_ == Timing::kUntimedPoll) {
+    if (thread.polls.skips(log)) [[likely]] {
       log.open_call.set_untimed_poll(site);
       code = next(arguments...);
       log.open_call.set_untimed_poll(0);
@@ -203,7 +201,6 @@ class Call {
 
  private:
   const arch::CallFrame frame_;
-  const Timing timing_;
   uint32_t awaited_ = 0;
 };
 
@@ -253,7 +250,7 @@ struct Poll : Polls<> {
   }
 };
 
-// For the functions that programs call most often: a wrapper holds all its code for the usual case.
+// For the functions that programs call most often: their wrappers hold a copy of all their code.
 template <class Handler>
 struct Inlined : Handler {
   static constexpr bool kIsInlined = true;

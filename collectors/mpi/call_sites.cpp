@@ -70,7 +70,7 @@ CallSites::Entry CallSites::examine(Recorder& recorder, const Function* function
   return {pc, function, generation, site_of(recorder, *function, code_at(call))};
 }
 
-uint32_t CallSites::find(Recorder& recorder, const Function* function, arch::CallFrame frame) {
+uint32_t CallSites::step_out(Recorder& recorder, const Function* function, arch::CallFrame frame) {
   const uint32_t generation = stacks::unload_generation.load(std::memory_order_relaxed);
   for (Caller caller(frame);;) {
     Entry& entry = entry_for(caller.pc, function);

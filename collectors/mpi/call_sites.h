@@ -28,22 +28,23 @@ class CallSites {
   explicit CallSites(PathSampler& paths) : paths_(paths) {}
 
   // `frame` is the wrapper's.
-  [[gnu::noinline]] uint32_t find(Recorder& recorder, const Function* function,
-                                  arch::CallFrame frame);
-
-  // The same if the site is in native code and has been found before. Otherwise it returns 0.
-  [[gnu::always_inline]] uint32_t recall(const Function* function, arch::CallFrame frame) {
+  [[gnu::always_inline]] uint32_t find(const ThreadLog& log, const Function* function,
+                                       arch::CallFrame frame) {
     const uint32_t generation = stacks::unload_generation.load(std::memory_order_relaxed);
-    for (Caller caller(frame);;) {
-      const Entry& entry = entry_for(caller.pc, function);
-      if (!entry.is_for(caller.pc, function, generation)) [[unlikely]] {
-        return 0;
+    const uint64_t pc = frame.record()->return_address;
+    const Entry* entry = &entry_for(pc, function);
+    if (entry->is_for(pc, function, generation)) [[likely]] {
+      if (entry->site != 0) [[likely]] {
+        return entry->site;
       }
-      if (entry.site != 0 || entry.is_from_python) [[likely]] {
-        return entry.site;
+      for (Caller caller(frame); !entry->is_from_python;) {
+        caller.leave(*entry);
+        entry = &entry_for(caller.pc, function);
+        if (!entry->is_for(caller.pc, function, generation)) break;
+        if (entry->site != 0) return entry->site;
       }
-      caller.leave(entry);
     }
+    return step_out(log.recorder, function, frame);
   }
 
  private:
@@ -60,7 +61,9 @@ class CallSites {
     bool is_from_python = false;
 
     bool is_for(uint64_t at, const Function* called, uint32_t now) const {
-      return pc == at && function == called && generation == now;
+      return ((pc ^ at) |
+              (reinterpret_cast<uint64_t>(function) ^ reinterpret_cast<uint64_t>(called)) |
+              (generation ^ now)) == 0;
     }
   };
 
@@ -90,6 +93,9 @@ class CallSites {
     return entries_[(pc ^ reinterpret_cast<uint64_t>(function) >> 4) % entries_.size()];
   }
 
+  // Does what `find` does, and also examines new frames and looks into Python.
+  [[gnu::noinline]] uint32_t step_out(Recorder& recorder, const Function* function,
+                                      arch::CallFrame frame);
   uint32_t find_in_python(Recorder& recorder, const Function* function, uint64_t pc);
 
   static Entry examine(Recorder& recorder, const Function* function, uint64_t pc,

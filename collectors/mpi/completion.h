@@ -119,11 +119,17 @@ struct Wait {
 
 struct Test : Polls<> {
   static int handle(Call& call, auto next, MPI_Request* request, int* flag, MPI_Status* given) {
+    return test_one(call, next, request, flag, given, request);
+  }
+
+  // `leading` are the arguments before the flag.
+  static int test_one(Call& call, auto next, MPI_Request* request, int* flag, MPI_Status* given,
+                      auto... leading) {
     const MPI_Request before = request != nullptr ? *request : MPI_Request{};
     const uint64_t newest = requests.newest();
     const FilledStatus status(given);
-    const int code =
-        call.poll([&] { describe_request(call, before); }, flag, next, request, flag, status.get());
+    const int code = call.poll([&] { describe_request(call, before); }, flag, next, leading...,
+                               flag, status.get());
     if (code != MPI_SUCCESS) [[unlikely]] {
       return Wait::end_if_freed(call.log, code, request, before, newest);
     }
@@ -145,6 +151,7 @@ struct Waitany {
 struct Testany : Polls<> {
   static int handle(Call& call, auto next, int count, MPI_Request* handles, int* index, int* flag,
                     MPI_Status* given) {
+    if (count == 1) return Test::test_one(call, next, handles, flag, given, 1, handles, index);
     const Awaited awaited(call, count, handles);
     const FilledStatus status(given);
     const int code = awaited.test(call, flag, next, count, handles, index, flag, status.get());

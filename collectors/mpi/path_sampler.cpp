@@ -1,7 +1,10 @@
 #include "collectors/mpi/path_sampler.h"
 
+#include <sys/sysinfo.h>
+
 #include "collectors/mpi/loader.h"
 #include "common/base/system.h"
+#include "common/options/node_type.h"
 #include "common/stacks/python/frames.h"
 
 namespace hpcprof::mpi {
@@ -16,6 +19,12 @@ constexpr double kSlowdownWithAllowance = 6;
 
 // A longer walk was preempted, or paid for first touching an unwind table.
 constexpr uint64_t kDearestWalkNs = 50 * kMicrosecond;
+
+// The recorder learns of shared cores only after a while, and the launcher may tell at once.
+double crowding() {
+  static const double ranks_a_core = static_cast<double>(local_ranks()) / std::max(get_nprocs(), 1);
+  return ranks_a_core;
+}
 
 }  // namespace
 
@@ -51,10 +60,11 @@ void PathSampler::walk(ThreadLog& log, const CallEntry& call, arch::CallFrame fr
   log.push({call, threshold, walk.end == stacks::Walk::End::kComplete},
            std::span(frames_).first(walk.depth));
   has_walked_poll_ |= call.is_empty_poll;
+  wants_time_.store(true, std::memory_order_relaxed);  // Or a spin would take the walk for work.
 
   const uint64_t ns = now_ns(), ticks = log.now();
   const double rate = rate_.at(ticks, ns);
-  const double slowdown = log.recorder.slowdown();
+  const double slowdown = std::max<double>(log.recorder.slowdown(), crowding());
   const auto passed_ns = static_cast<double>(ns - std::exchange(last_walk_ns_, ns));
   debt_ns_ -= std::min(debt_ns_, static_cast<uint64_t>(passed_ns / slowdown) / kTimePerWalkTime);
   debt_ns_ += static_cast<uint64_t>(

@@ -18,20 +18,10 @@ namespace {
 struct Target {
   std::atomic<void*> next = nullptr;
   std::array<Function, 3> functions;  // By format::BufferPlace.
-
-  template <class Signature>
-  Signature* function() const {
-    return reinterpret_cast<Signature*>(next.load(std::memory_order_relaxed));
-  }
 };
 
 template <class Argument>
 constexpr bool kIsBuffer = std::is_same_v<Argument, void*> || std::is_same_v<Argument, const void*>;
-
-template <class Handler>
-constexpr bool kPolls = requires {
-  requires Handler::kPolls;
-};
 
 // A null buffer is unused, or is MPI_BOTTOM, whose datatype has the addresses.
 template <class... Arguments>
@@ -62,8 +52,9 @@ template <class... Arguments>
 // Only a thread's outermost call is recorded, whichever name it came by: libraries and bindings
 // build some MPI functions from others.
 template <class Handler, class Signature, class... Arguments>
-[[gnu::noinline]] int trace(Arguments... arguments, const Target& target, arch::CallFrame frame) {
-  const auto next = target.function<Signature>();
+[[gnu::always_inline]] inline int trace(Arguments... arguments, const Target& target,
+                                        arch::CallFrame frame) {
+  const auto next = reinterpret_cast<Signature*>(target.next.load(std::memory_order_relaxed));
   ThreadLog* log = current_log;
   MpiThread* thread = log != nullptr ? log->state<MpiThread>(Source::kMpi) : nullptr;
   if (thread == nullptr) [[unlikely]] {
@@ -88,24 +79,17 @@ template <class Handler, class Signature, class... Arguments>
     }
   }
   const uint32_t site =
-      !kIsEssential || world.tracing ? thread->sites.find(log->recorder, function, frame) : 0;
-  const auto timing = !kPolls<Handler>            ? Call::Timing::kCall
-                      : thread->polls.skips(*log) ? Call::Timing::kUntimedPoll
-                                                  : Call::Timing::kTimedPoll;
-  Call call(*log, *thread, site, frame, timing);
+      !kIsEssential || world.tracing ? thread->sites.find(*log, function, frame) : 0;
+  Call call(
+      *log, *thread, site, frame, requires { requires Handler::kPolls; });
   return Handler::handle(call, next, arguments...);
 }
 
-// The site of a call that needs none of the care that `trace` takes; otherwise 0.
-template <class Handler, class... Arguments>
-uint32_t usual_site(const ThreadLog* log, const Target& target, arch::CallFrame frame) {
-  MpiThread* const thread = log != nullptr ? log->state<MpiThread>(Source::kMpi) : nullptr;
-  if (thread == nullptr || thread->call_frame != nullptr || world.guards_replay ||
-      (kPolls<Handler> && !thread->polls.skips(*log)) ||
-      ((kIsBuffer<Arguments> || ...) && log->recorder.place_of != nullptr)) [[unlikely]] {
-    return 0;
-  }
-  return thread->sites.recall(target.functions.data(), frame);
+// One copy for all the functions that have this handler and type.
+template <class Handler, class Signature, class... Arguments>
+[[gnu::noinline]] int trace_apart(Arguments... arguments, const Target& target,
+                                  arch::CallFrame frame) {
+  return trace<Handler, Signature, Arguments...>(arguments..., target, frame);
 }
 
 template <int kNumber, class Handler, class Signature, class... Arguments>
@@ -114,15 +98,12 @@ struct Wrapper {
 
   [[gnu::flatten]] static int call(Arguments... arguments) {
     const arch::CallFrame frame = arch::CallFrame::here();
+    int code = MPI_SUCCESS;
     if constexpr (requires { Handler::kIsInlined; }) {
-      ThreadLog* const log = current_log;
-      if (const uint32_t site = usual_site<Handler, Arguments...>(log, target, frame)) [[likely]] {
-        Call usual(*log, *log->state<MpiThread>(Source::kMpi), site, frame,
-                   kPolls<Handler> ? Call::Timing::kUntimedPoll : Call::Timing::kCall);
-        return Handler::handle(usual, target.function<Signature>(), arguments...);
-      }
+      code = trace<Handler, Signature, Arguments...>(arguments..., target, frame);
+    } else {
+      code = trace_apart<Handler, Signature, Arguments...>(arguments..., target, frame);
     }
-    const int code = trace<Handler, Signature, Arguments...>(arguments..., target, frame);
     asm volatile("" ::: "memory");  // No tail call: this frame has to outlast `trace`.
     return code;
   }

@@ -2,11 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <string>
 #include <type_traits>
-#include <utility>
 #include <vector>
 
 #include "common/format/chunk.h"
@@ -26,32 +24,6 @@ class RecordCursor {
     Record::fields(record,
                    [&](auto, const auto& value, auto... how) { out = put(out, value, how...); });
     fields_ = put_length(length, out);
-  }
-
-  // The same for a record of a few numbers. It is quicker if all but the last take one byte each.
-  template <class Record>
-  void add_numbers(const Record& record) {
-    constexpr size_t kMost = 0x7f / kMaxVarintBytes;
-    std::array<uint64_t, kMost> numbers;
-    size_t count = 0;
-    Record::fields(record, [&](auto, const auto& value, auto... how) {
-      numbers[count++] = number_of(value, how...);
-    });
-    add_times(record);
-    unsigned char* const length = put_varint(fields_, Record::kType.tag());
-    unsigned char* out = length + 1;
-    uint64_t bits = 0;
-#pragma GCC unroll 12
-    for (size_t i = 0; i + 1 < count; ++i) bits |= numbers[i];
-    if (bits < 0x80) [[likely]] {
-#pragma GCC unroll 12
-      for (size_t i = 0; i + 1 < count; ++i) *out++ = static_cast<unsigned char>(numbers[i]);
-    } else {
-#pragma GCC unroll 12
-      for (size_t i = 0; i + 1 < count; ++i) out = put_varint(out, numbers[i]);
-    }
-    fields_ = put_varint(out, numbers[count - 1]);
-    *length = static_cast<unsigned char>(fields_ - length - 1);
   }
 
  private:
@@ -75,7 +47,7 @@ class RecordCursor {
   }
 
   template <class Value>
-  unsigned char* put(unsigned char* out, const Value& value, auto... how) {
+  static unsigned char* put(unsigned char* out, const Value& value) {
     if constexpr (std::is_same_v<Value, std::string>) {
       return std::copy(value.begin(), value.end(), put_varint(out, value.size()));
     } else if constexpr (std::is_same_v<Value, std::vector<int32_t>>) {
@@ -86,21 +58,17 @@ class RecordCursor {
         previous = item;
       }
       return out;
+    } else if constexpr (std::is_signed_v<Value>) {
+      return put_varint(out, zigzag(value));
     } else {
-      return put_varint(out, number_of(value, how...));
+      return put_varint(out, static_cast<uint64_t>(value));
     }
   }
 
-  template <class Value>
-  static uint64_t number_of(Value value) {
-    if constexpr (std::is_signed_v<Value>) {
-      return zigzag(value);
-    } else {
-      return static_cast<uint64_t>(value);
-    }
-  }
-  uint64_t number_of(uint64_t value, Serial /*how*/) {
-    return difference(value, std::exchange(serial_, value));
+  unsigned char* put(unsigned char* out, uint64_t value, Serial /*how*/) {
+    const uint64_t stored = difference(value, serial_);
+    serial_ = value;
+    return put_varint(out, stored);
   }
 
   // One byte was left for the length, which nearly always fits. Returns the record's end.

@@ -66,7 +66,8 @@ class Ring {
   }
 
   // Returns false if the ring is full. has_room turns false at each sixteenth of the ring, so that
-  // the producer comes here regularly and can wake the consumer.
+  // the producer comes here regularly and can wake the consumer. It also does before the first
+  // use of each page.
   bool make_room(size_t payload_bytes) {
     const size_t size = RingEntries::entry_bytes(payload_bytes);
     const unsigned char* const consumed = consumed_.load(std::memory_order_acquire);
@@ -81,6 +82,10 @@ class Ring {
       written_ = bytes_;
     }
     limit_ = written_ + std::min(room, std::max(size, kCapacity / 16));
+    if (limit_ > touched_) {
+      const size_t to_page_end = -reinterpret_cast<uintptr_t>(written_ + size) % kLeastPageBytes;
+      limit_ = touched_ = std::min(limit_, std::max(touched_, written_ + size + to_page_end));
+    }
     return true;
   }
 
@@ -127,8 +132,9 @@ class Ring {
  private:
   using Header = RingEntries::Header;
   static constexpr uint32_t kWrap = 0;
+  static constexpr size_t kLeastPageBytes = 4096;
 
-  unsigned char *written_ = bytes_, *limit_ = bytes_;
+  unsigned char *written_ = bytes_, *limit_ = bytes_, *touched_ = bytes_;
   std::atomic<const unsigned char*> committed_ = bytes_;
   alignas(64) std::atomic<const unsigned char*> consumed_ = bytes_;
   // Not initialised, so that unused pages are never touched.

@@ -37,6 +37,7 @@ void* ThreadLog::operator new(size_t /*size*/) noexcept { return spare_logs.take
 void ThreadLog::operator delete(void* memory) { spare_logs.give_back(memory); }
 
 bool ThreadLog::wait_for_room(size_t bytes) {
+  wants_time.store(true, std::memory_order_relaxed);
   if (calls.make_room(bytes)) {
     gave_up_ = false;
     if (calls.is_filling_up()) recorder.wake();

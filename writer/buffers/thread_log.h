@@ -108,7 +108,8 @@ class ThreadLog {
   uint64_t created_ns = 0;         // Likewise.
   ThreadClocks last_clocks;        // Set by `end`.
   std::vector<int32_t> last_cpus;  // Set by `end`.
-  // A tick or a drain has come since the last timed poll. The next one is timed, to place it.
+  // A tick, a drain or some slow work of ours has come since the last timed poll. The next one is
+  // timed, to place it.
   std::atomic<bool> wants_time = false;
   std::atomic<uint64_t> last_sample_ticks = 0;
   // The latest untimed polls, which enter the ring only when something else comes.

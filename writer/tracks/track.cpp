@@ -94,8 +94,8 @@ bool Track::lists_next_calls() const {
   const CallEntry* last = nullptr;
   uint64_t end_ns = call_.end_ns, own_ns = 0;
   const auto list = [&]<class... Operations>(format::RecordList<Operations...>, uint32_t kind) {
-    return ((__builtin_expect(kind == Operations::kType.kind, 1) &&
-             (out.add_numbers(rest.as<Operations>()), rest.pop<Operations>(), true)) ||
+    return ((kind == Operations::kType.kind &&
+             (out.add(Operations(rest.as<Operations>())), rest.pop<Operations>(), true)) ||
             ...);
   };
   while (!rest.empty()) {
@@ -108,7 +108,7 @@ bool Track::lists_next_calls() const {
     if (call.is_poll || begin_ns < end_ns || call.end_ticks < call.begin_ticks) break;
     own_ns += std::min(most_own_ns, begin_ns - end_ns);
     end_ns = clock.to_ns(call.end_ticks);
-    out.add_numbers(format::Call{begin_ns, end_ns, call.site});
+    out.add(format::Call{begin_ns, end_ns, call.site});
     last = &call;
     rest.pop<CallEntry>();
   }
