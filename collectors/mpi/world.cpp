@@ -52,6 +52,25 @@ void find_predefined_handles() {
 #endif
 }
 
+void find_common_types() {
+  std::vector<MPI_Datatype> types;
+#if defined(OPEN_MPI)
+  for (const char* name :
+       {"double", "float", "int", "byte", "char", "long", "dblprec", "real", "integer"})
+    types.push_back(
+        static_cast<MPI_Datatype>(find_variable((std::string("ompi_mpi_") + name).c_str())));
+#elif defined(HPCPROF_STANDARD_ABI)
+  types = {MPI_BYTE};
+#else
+  types = {MPI_DOUBLE,           MPI_FLOAT, MPI_INT,    MPI_BYTE, MPI_CHAR, MPI_LONG,
+           MPI_DOUBLE_PRECISION, MPI_REAL,  MPI_INTEGER};
+#endif
+  // The first to come keeps a place, so that threads which race here agree.
+  for (const MPI_Datatype type : types) {
+    if (MPI_Datatype& place = place_of_type(type).type; place == MPI_Datatype{}) place = type;
+  }
+}
+
 // "Open MPI v4.1.4" or "MPICH Version: 4.0.2".
 std::string library_name() {
   std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
@@ -93,6 +112,7 @@ void attach_library(void* handle, const Host& host, bool tracing) {
   HPCPROF_MPI_QUERIES(HPCPROF_FIND)
 #undef HPCPROF_FIND
   find_predefined_handles();
+  find_common_types();
   dlerror();  // Leaves no failure of ours for the program to find.
   world.host = &host;
   world.tracing = tracing;
