@@ -273,7 +273,8 @@ int main(int count, char** words) {
     TAKE_TURNS(1, WAY(nap));
   }
   if (IS("changing_sleepers")) {
-    pthread_t threads[turns];
+    static pthread_t threads[1000];
+    CHECK(turns <= 1000);
     for (int i = 0; i < turns; ++i) threads[i] = start_thread(change_sleeps);
     for (int i = 0; i < turns; ++i) pthread_join(threads[i], NULL);
   }
