@@ -34,12 +34,12 @@ def calls() -> None:
 
 
 def requests() -> None:
-    print("10,000 requests     alone  times as long: floor  EZTrace  hpcprof")
+    """EZTrace crashes on so many."""
+    print("10,000 requests     alone  times as long: floor  hpcprof")
     for kind in ("testany", "waitany", "drain"):
-        alone, bare, peer, ours = times_of([PROGRAMS / "request_cost.openmpi", kind],
-                                           [], BARE, EZTRACE, OURS)
-        print(f"{kind:15} {alone / 1000:6.1f} us {bare / alone:21.2f} {peer / alone:8.2f} "
-              f"{ours / alone:8.2f}", flush=True)
+        alone, bare, ours = times_of([PROGRAMS / "request_cost.openmpi", kind], [], BARE, OURS)
+        print(f"{kind:15} {alone / 1000:6.1f} us {bare / alone:21.2f} {ours / alone:8.2f}",
+              flush=True)
 
 
 def print_overhead(name: str, job: Command, rounds: int) -> None:
