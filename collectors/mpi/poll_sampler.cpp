@@ -39,7 +39,7 @@ void PollSampler::push(uint64_t begin_ticks, uint64_t end_ticks, uint32_t site, 
   }
   const auto pause = pauses_.look(log_, turn.begin, poll.begin_ticks, end_ticks);
   // No tick hits a sleep, which is far more likely between two polls than in one.
-  const bool is_inside = turn.inside != 0 && (was_hit || !pause.was_absent_before);
+  const bool is_inside = turn.inside != 0 && (was_hit || !pause.was_absent);
   if (is_inside) poll.begin_ticks -= turn.inside;
   poll.follows_absence = pause.was_absent_before && !is_inside;
   // A thread that was off its CPU only waited, wherever that is put.
