@@ -152,6 +152,18 @@ void Observer::look_for_flush(bool is_final) {
   budget_.charge(now, take_cost_ns());
 }
 
+void Observer::let_block(uint32_t thread) {
+  constexpr int kTries = 100;
+  const timespec pause = to_timespec(200 * kMicrosecond);
+  for (Subject& subject : subjects_) {
+    for (int i = 0; is_on() && subject.log->number == thread && i < kTries; ++i) {
+      const auto entry = subject.files.kernel_entry();
+      if (!entry || entry->is_blocked) return;
+      arch::system_call(SYS_nanosleep, reinterpret_cast<uint64_t>(&pause), 0);
+    }
+  }
+}
+
 void Observer::look_at_all() {
   for (Subject& subject : subjects_) look_at(subject, true);
   if (is_on()) own_queued_ns_ = own_queue_time().value_or(QueueTime{}).queued_ns;

@@ -48,6 +48,9 @@ class Observer {
   void look_if_due();
   // Unless it is the final one, it leaves out the idle threads that are looked at more seldom.
   void look_for_flush(bool is_final);
+  // A thread that has woken this one may have lost its core to it, before it could wait for the
+  // flush. A look would then take it for running, and not see past that to where it was.
+  void let_block(uint32_t thread);
   // Just before the window opens or closes.
   void look_at_all();
 
