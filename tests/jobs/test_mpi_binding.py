@@ -164,4 +164,7 @@ def test_memory_follows_the_live_communicators():
                    "churn", count)
         return int(done.stderr.split()[-1])
 
-    assert peak_kib(200_000) < peak_kib(50_000) + 5000
+    # The recorder's buffers take up to 10 MB, and when they fill depends on the scheduler. So
+    # there are enough communicators for the least leak, 32 bytes each, to stand out.
+    many = 600_000
+    assert (peak_kib(many) - peak_kib(10_000)) * 1024 < 32 * many
