@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "common/base/heap.h"
+#include "common/base/saturating.h"
 #include "common/format/source_records.h"
 #include "common/options/node_type.h"
 #include "writer/output/descriptors.h"
@@ -79,7 +80,7 @@ void Drain::run() {
          sent_bytes_ != 0 ? next_flush_ns_ : recorder_.start_ns_ + Recorder::kShortestLife});
     const bool is_over = state != format::State::kRunning;
     const uint64_t pause = std::min(context_.poll_period_ns != 0 ? context_.poll_period_ns : due,
-                                    due - std::min(due, now));
+                                    saturating_sub(due, now));
     is_over ? futex_wait(recorder_.wakeups_, wakeups, kFlushPeriod) : sleep(wakeups, pause);
   }
   read_messages();

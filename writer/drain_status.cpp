@@ -1,6 +1,7 @@
 // What the recording thread finds out about the process and its threads for each flush.
 #include <unistd.h>
 
+#include "common/base/saturating.h"
 #include "common/format/resource_records.h"
 #include "common/options/node_type.h"
 #include "writer/drain.h"
@@ -82,7 +83,7 @@ void Drain::count_unseen_threads(uint64_t all_ns) {
   for (const Thread& thread : threads_) {
     known_ns += thread.timer.ticked_user_ns() - thread.log->first_clocks.ticked_user_ns;
   }
-  const uint64_t unseen_ns = all_ns - std::min(all_ns, known_ns);
+  const uint64_t unseen_ns = saturating_sub(all_ns, known_ns);
   auto& count = recorder_.losses_[static_cast<size_t>(LossKind::kUnseenThreadsMs)];
   if (unseen_ns >= std::max(100 * kMillisecond, all_ns / 10)) count = unseen_ns / kMillisecond;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "common/base/saturating.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
 #include "writer/resources.h"
@@ -52,7 +53,7 @@ std::optional<uint64_t> MemoryLimits::used_kib(const Cgroup& cgroup) const {
   if (!all || !active || !inactive) return std::nullopt;
   const uint64_t cache =
       *active + *inactive + number_after(statistics, "\nslab_reclaimable ").value_or(0);
-  return (*all - std::min(*all, cache)) >> 10;
+  return saturating_sub(*all, cache) >> 10;
 }
 
 std::optional<format::MemoryLimit> MemoryLimits::look(const format::ResidentMemory& own) {
@@ -75,7 +76,7 @@ std::optional<format::MemoryLimit> MemoryLimits::look(const format::ResidentMemo
   for (const Cgroup& cgroup : *cgroups_) {
     const auto used = used_kib(cgroup);
     if (!used) continue;
-    const uint64_t room = cgroup.limit_kib - std::min(cgroup.limit_kib, *used);
+    const uint64_t room = saturating_sub(cgroup.limit_kib, *used);
     if (room >= least_room) continue;
     least_room = room;
     tightest = {own.time_ns, true, cgroup.limit_kib, *used};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "common/base/saturating.h"
 #include "common/base/units.h"
 
 namespace hpcprof {
@@ -18,8 +19,6 @@ constexpr uint64_t kShortestPauseNs = kMillisecond;
 // ones hold long steps, and the short ones show sooner that the run has changed.
 constexpr uint64_t kBytesToDivide = 128 << 10;
 
-uint64_t surplus(uint64_t value, uint64_t less) { return value - std::min(value, less); }
-
 }  // namespace
 
 SizeBudget::SizeBudget(uint64_t limit_bytes)
@@ -29,12 +28,12 @@ SizeBudget::SizeBudget(uint64_t limit_bytes)
       latest_bytes_(end_bytes_ + limit_ / 16) {}
 
 void SizeBudget::update(Moment now, uint64_t bytes, uint64_t defined_bytes) {
-  const uint64_t passed_ns = surplus(now.age_ns, now_.age_ns);
+  const uint64_t passed_ns = saturating_sub(now.age_ns, now_.age_ns);
   now_ = now;
   bytes_ = bytes;
-  left_ = surplus(limit_ - limit_ / 16, bytes);
+  left_ = saturating_sub(limit_ - limit_ / 16, bytes);
   definition_credit_ += static_cast<int64_t>(share(kDefinitionsPart, passed_ns)) -
-                        static_cast<int64_t>(surplus(defined_bytes, defined_bytes_));
+                        static_cast<int64_t>(saturating_sub(defined_bytes, defined_bytes_));
   defined_bytes_ = defined_bytes;
   const auto most_credit = static_cast<int64_t>(left_ / 4);
   definition_credit_ = is_thinning_ ? std::min(definition_credit_, most_credit) : most_credit;
@@ -42,7 +41,7 @@ void SizeBudget::update(Moment now, uint64_t bytes, uint64_t defined_bytes) {
 }
 
 void SizeBudget::check(uint64_t bytes) {
-  left_ = std::min(left_, surplus(limit_ - limit_ / 16, bytes));
+  left_ = std::min(left_, saturating_sub(limit_ - limit_ / 16, bytes));
   if (lists_ && bytes >= latest_bytes_) end_listing();
 }
 
@@ -82,12 +81,13 @@ void SizeBudget::note_flush(uint64_t bytes) {
 }
 
 uint64_t SizeBudget::pause_ns() const {
-  uint64_t pause_ns = is_thinning_ ? surplus(next_stretch_ns_, now_.unix_ns) : kLongestPeriodNs;
+  uint64_t pause_ns =
+      is_thinning_ ? saturating_sub(next_stretch_ns_, now_.unix_ns) : kLongestPeriodNs;
   if (!lists_) return is_flush_due() ? pause_ns : std::min(pause_ns, next_flush_ns_ - now_.unix_ns);
   // Half of the time that the room will last. The first bytes of a stretch say little of that.
-  const auto listed_ns = static_cast<double>(surplus(now_.age_ns, begin_ns_));
-  const double times = static_cast<double>(surplus(end_bytes_, bytes_)) /
-                       static_cast<double>(2 * surplus(bytes_, begin_bytes_) + 1);
+  const auto listed_ns = static_cast<double>(saturating_sub(now_.age_ns, begin_ns_));
+  const double times = static_cast<double>(saturating_sub(end_bytes_, bytes_)) /
+                       static_cast<double>(2 * saturating_sub(bytes_, begin_bytes_) + 1);
   const double ns = std::min(listed_ns * (is_thinning_ ? std::min(times, 2.0) : times),
                              static_cast<double>(kLongestPeriodNs));
   return std::min(pause_ns, std::max(static_cast<uint64_t>(ns), kShortestPauseNs));

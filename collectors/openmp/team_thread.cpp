@@ -1,5 +1,6 @@
 #include "collectors/openmp/team_thread.h"
 
+#include "common/base/saturating.h"
 #include "common/format/team_records.h"
 #include "common/stacks/python/frames.h"
 
@@ -7,8 +8,6 @@ namespace hpcprof::openmp {
 namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
-
-uint64_t ticks_between(uint64_t begin, uint64_t end) { return end > begin ? end - begin : 0; }
 
 [[gnu::noinline]] uint32_t define_site(Recorder& recorder, const char* name, uint64_t address,
                                        bool is_body) {
@@ -108,7 +107,7 @@ Phase TeamThread::phase() const {
 }
 
 uint64_t TeamThread::busy_ticks(const Open& step, uint64_t end_ticks) const {
-  return ticks_between(step.begin_ticks + (waited_ticks_ - step.waited_before), end_ticks);
+  return saturating_sub(end_ticks, step.begin_ticks + (waited_ticks_ - step.waited_before));
 }
 
 Team::Start& TeamThread::find_start(Origin origin) {
@@ -246,7 +245,7 @@ void TeamThread::end_wait() {
   const uint64_t end_ticks = log.now();
   const Open& wait = *top_--;
   publish();
-  if (!wait.is_solo) waited_ticks_ += ticks_between(wait.begin_ticks + wait.task_ticks, end_ticks);
+  if (!wait.is_solo) waited_ticks_ += saturating_sub(end_ticks, wait.begin_ticks + wait.task_ticks);
   if (wait.step != Step::kBarrier || !top_->is_opener) {
     return write(ConstructEntry{wait.begin_ticks, end_ticks, wait.site, wait.is_solo});
   }
@@ -276,11 +275,11 @@ void TeamThread::end_task() {
   const uint64_t end_ticks = log.now();
   const Open& task = *top_--;
   publish();
-  top_->task_ticks += ticks_between(task.begin_ticks, end_ticks);
+  top_->task_ticks += saturating_sub(end_ticks, task.begin_ticks);
   if (is_in(Step::kBarrier) || is_in(Step::kClosing)) {
     Arrival& arrival = *top_->arrival;
     arrival.idle_ticks +=
-        ticks_between(std::exchange(arrival.free_since, end_ticks), task.begin_ticks);
+        saturating_sub(task.begin_ticks, std::exchange(arrival.free_since, end_ticks));
     if (is_in(Step::kClosing)) arrival.busy_ticks += busy_ticks(task, end_ticks);
   }
   write(ConstructEntry{task.begin_ticks, end_ticks, task.site, task.is_solo});

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/saturating.h"
+
 namespace hpcprof {
 namespace {
 
@@ -16,8 +18,6 @@ constexpr int64_t kSpread = 10;
 
 // A thread that has used less CPU time than this has hardly run.
 constexpr uint64_t kLittleCpuNs = kMillisecond;
-
-uint64_t excess(uint64_t value, uint64_t base) { return value - std::min(value, base); }
 
 }  // namespace
 
@@ -37,7 +37,7 @@ void OffCpuTrack::lose_sight() {
 }
 
 void OffCpuTrack::decay(uint64_t time_ns) {
-  const uint64_t passed_ns = std::min(excess(time_ns, seen_ns_), kMemoryNs);
+  const uint64_t passed_ns = std::min(saturating_sub(time_ns, seen_ns_), kMemoryNs);
   uncertain_ns_ -= uncertain_ns_ * passed_ns / kMemoryNs;
   unseen_waking_ns_ -= unseen_waking_ns_ * passed_ns / kMemoryNs;
 }
@@ -50,17 +50,17 @@ void OffCpuTrack::stay(uint64_t time_ns, bool has_run) {
 
 void OffCpuTrack::advance(const Look& look) {
   const Look& last = *last_;
-  const uint64_t queued_ns = excess(look.queued_ns, last.queued_ns);
-  const uint64_t cpu_ns = excess(look.cpu_ns, last.cpu_ns);
+  const uint64_t queued_ns = saturating_sub(look.queued_ns, last.queued_ns);
+  const uint64_t cpu_ns = saturating_sub(look.cpu_ns, last.cpu_ns);
   // A wait for a core that was under way at the last look shows only now.
-  const uint64_t elapsed_ns =
-      excess(look.time_ns, last.time_ns) + std::min(std::exchange(uncounted_ns_, 0), queued_ns);
-  uint64_t absent_ns = excess(elapsed_ns, cpu_ns + queued_ns);
-  take_back(excess(cpu_ns + queued_ns, elapsed_ns));
+  const uint64_t elapsed_ns = saturating_sub(look.time_ns, last.time_ns) +
+                              std::min(std::exchange(uncounted_ns_, 0), queued_ns);
+  uint64_t absent_ns = saturating_sub(elapsed_ns, cpu_ns + queued_ns);
+  take_back(saturating_sub(cpu_ns + queued_ns, elapsed_ns));
   decay(look.time_ns);
 
   // The suspension began while the recording thread slept, some time before it was due to wake.
-  uint64_t stopped_ns = excess(look.suspended_ns, last.suspended_ns);
+  uint64_t stopped_ns = saturating_sub(look.suspended_ns, last.suspended_ns);
   if (stopped_ns != 0) {
     stopped_ns = std::min(absent_ns, stopped_ns + (last.place ? 0 : 2 * kSlowPeriod));
     absent_ns -= stopped_ns;
@@ -118,11 +118,11 @@ void OffCpuTrack::share_blocked(const Look& look, uint64_t blocked_ns, uint64_t 
       look.place && !look.place->is_own ? look.place : std::nullopt;
   blocked_ns_ += blocked_ns;
 
-  const uint64_t gap_ns = excess(look.time_ns, seen_ns_), rest_ns = blocked_ns - asleep_ns;
+  const uint64_t gap_ns = saturating_sub(look.time_ns, seen_ns_), rest_ns = blocked_ns - asleep_ns;
   const uint64_t ends = (before ? 1 : 0) + (after ? 1 : 0);
   // A helper that wakes now and then, and always goes back to one place, needs no closer look.
   const bool is_idle = is_steady_ && after.value_or(latest_place_) == latest_place_ &&
-                       excess(look.cpu_ns, last_->cpu_ns) < gap_ns / 8;
+                       saturating_sub(look.cpu_ns, last_->cpu_ns) < gap_ns / 8;
   const bool has_unseen = !is_idle && look.blocks > last_->blocks + (look.place ? 1 : 0);
   uint64_t part_ns = ends != 0 ? rest_ns / ends : 0;
   if (has_unseen) part_ns = std::min(part_ns, gap_ns / 2);
@@ -154,11 +154,11 @@ void OffCpuTrack::share_blocked(const Look& look, uint64_t blocked_ns, uint64_t 
 // Looks took it for blocked during `woken_ns`, when it was already waiting for a core.
 void OffCpuTrack::share_queued(const Look& look, uint64_t woken_ns, bool has_blocked) {
   const Look& last = *last_;
-  uint64_t left_ns = excess(look.queued_ns, last.queued_ns);
+  uint64_t left_ns = saturating_sub(look.queued_ns, last.queued_ns);
   runnable_ns_ += left_ns;
-  uint64_t turns = std::max<uint64_t>(excess(look.turns, last.turns), 1);
+  uint64_t turns = std::max<uint64_t>(saturating_sub(look.turns, last.turns), 1);
   if (last.place) {
-    const bool has_hardly_run = excess(look.cpu_ns, last.cpu_ns) < kLittleCpuNs;
+    const bool has_hardly_run = saturating_sub(look.cpu_ns, last.cpu_ns) < kLittleCpuNs;
     uint64_t waking_ns = has_hardly_run ? left_ns : std::clamp(woken_ns, left_ns / turns, left_ns);
     left_ns -= waking_ns;
     turns = std::max<uint64_t>(turns - 1, 1);
@@ -167,7 +167,8 @@ void OffCpuTrack::share_queued(const Look& look, uint64_t woken_ns, bool has_blo
     }
     add(RunState::kRunnable, {last.place->frame}, look.time_ns, waking_ns);
   }
-  const uint64_t unseen = std::min(excess(look.blocks, last.blocks + (look.place ? 1 : 0)), turns);
+  const uint64_t unseen =
+      std::min(saturating_sub(look.blocks, last.blocks + (look.place ? 1 : 0)), turns);
   const uint64_t unseen_ns = left_ns * unseen / turns;
   unseen_waking_ns_ = std::min(unseen_waking_ns_ + unseen_ns, kMemoryNs / 4);
   uncertain_ns_ = std::min(uncertain_ns_ + unseen_ns, 4 * kFullSpeedNs);
@@ -185,9 +186,10 @@ void OffCpuTrack::add_tick(const format::Sample& tick) {
 void OffCpuTrack::share_among(std::span<const format::Sample> ticks, const Preemption& wait) {
   const uint64_t period_ns = context_.period_ns;
   const auto weight_of = [&](size_t i) {
-    const uint64_t gap_ns = excess(ticks[i].time_ns, i > 0 ? ticks[i - 1].time_ns : wait.begin_ns);
+    const uint64_t gap_ns =
+        saturating_sub(ticks[i].time_ns, i > 0 ? ticks[i - 1].time_ns : wait.begin_ns);
     const uint64_t cpu_ns = ticks[i].periods * period_ns;
-    return cpu_ns / 16 + 1 + (wait.has_blocked ? 0 : excess(gap_ns, cpu_ns + period_ns));
+    return cpu_ns / 16 + 1 + (wait.has_blocked ? 0 : saturating_sub(gap_ns, cpu_ns + period_ns));
   };
   uint64_t all = 0;
   for (size_t i = 0; i < ticks.size(); ++i) all += weight_of(i);
@@ -221,7 +223,8 @@ void OffCpuTrack::share_preemptions() {
     }
   }
   preemptions_.clear();
-  const uint64_t kept_ns = std::max(last_ ? last_->time_ns : 0, excess(seen_ns_, kMemoryNs / 2));
+  const uint64_t kept_ns =
+      std::max(last_ ? last_->time_ns : 0, saturating_sub(seen_ns_, kMemoryNs / 2));
   auto kept = first_after(kept_ns);
   if (kept != ticks_.begin() && !is_blocked()) --kept;
   ticks_.erase(ticks_.begin(), kept);
@@ -289,7 +292,8 @@ void OffCpuTrack::empty_pieces(bool lists) {
           format::OffCpuSample{end_ns, piece.state, piece.blocker, piece.frame, length_us});
       continue;
     }
-    folded_since_ns_ = std::min({folded_since_ns_, rounded_ns, excess(end_ns, piece.length_ns)});
+    folded_since_ns_ =
+        std::min({folded_since_ns_, rounded_ns, saturating_sub(end_ns, piece.length_ns)});
     format::OffCpuTotal& total = folded_[{piece.state, piece.blocker, piece.frame}];
     total = {piece.state, piece.blocker, piece.frame, total.length_us + length_us,
              total.samples + 1};
@@ -307,7 +311,7 @@ void OffCpuTrack::write_totals() {
 // The clocks are read at slightly different moments, which must not make the parts exceed the
 // whole.
 void OffCpuTrack::add_totals(format::ThreadTime& time) const {
-  uint64_t left_ns = excess(time.wall_ns, time.user_ns + time.kernel_ns);
+  uint64_t left_ns = saturating_sub(time.wall_ns, time.user_ns + time.kernel_ns);
   left_ns -= time.stopped_ns = std::min(stopped_ns_, left_ns);
   left_ns -= time.runnable_ns = std::min(runnable_ns_, left_ns);
   time.blocked_ns = std::min(blocked_ns_, left_ns);

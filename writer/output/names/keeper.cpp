@@ -14,6 +14,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/heap.h"
+#include "common/base/saturating.h"
 #include "common/base/text.h"
 #include "writer/output/descriptors.h"
 #include "writer/output/names/claim.h"
@@ -226,7 +227,7 @@ class Keeper::Worker {
         disk.f_bavail * static_cast<uint64_t>(disk.f_bsize) < kSparedDiskBytes) {
       return 0;
     }
-    return limit - std::min(limit, bytes_in(directory_));
+    return saturating_sub(limit, bytes_in(directory_));
   }
 
   const std::string path_;
