@@ -23,12 +23,6 @@ void run_work(void* argument) {
   if (TeamThread* thread = TeamThread::existing()) thread->end_work();
 }
 
-// A store would take the cache line from the workers, even if it changed nothing.
-template <class Value>
-void update(Value& shared, Value value) {
-  if (shared != value) shared = value;
-}
-
 template <class... Words>
 [[gnu::flatten]] Word call_region(Body body, void* data, unsigned threads, Words... rest) {
   TeamThread& thread = *TeamThread::existing();

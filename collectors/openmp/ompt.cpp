@@ -32,8 +32,10 @@ std::optional<arch::CallFrame> frame_of_call(const ThreadLog& log, const ompt_fr
   const Origin origin{body != nullptr ? body : code, body != nullptr};
   if ((flags & ompt_parallel_league) != 0 || origin.code == nullptr)
     return thread->open_hidden_region();
-  parallel->ptr = &thread->open_region(origin, threads,
-                                       [&] { return frame_of_call(thread->log, frames, code); });
+  Team::Start& start = thread->open_region(
+      origin, threads, [&] { return frame_of_call(thread->log, frames, code); });
+  update(start.return_address, code);
+  parallel->ptr = &start;
 }
 
 void on_parallel_end(ompt_data_t* parallel, ompt_data_t* /*task*/, int /*flags*/,
@@ -60,7 +62,7 @@ bool closes_region(const TeamThread& thread, ompt_sync_region_t kind, const void
   constexpr int kImplicitBarrier = 2, kClosingBarrier = 9, kLeagueBarrier = 10;
   const int number = kind;
   if (number != kImplicitBarrier) return number == kClosingBarrier || number == kLeagueBarrier;
-  return code == nullptr || thread.start() == nullptr || code == thread.start()->code;
+  return code == nullptr || thread.start() == nullptr || code == thread.start()->return_address;
 }
 
 // libomp reports the end of an untied task on whichever thread leaves it last. So one that has run

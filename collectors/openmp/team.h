@@ -21,6 +21,12 @@ struct Origin {
   bool is_body;
 };
 
+// A store would take the cache line from the workers, even if it changed nothing.
+template <class Value>
+void update(Value& shared, Value value) {
+  if (shared != value) shared = value;
+}
+
 // Its opener uses it again for the next region at that depth.
 class Team : public std::enable_shared_from_this<Team> {
  public:
@@ -30,7 +36,8 @@ class Team : public std::enable_shared_from_this<Team> {
     void* data = nullptr;
     const gomp::Runtime* runtime = nullptr;
     Team* team = nullptr;
-    const void* code = nullptr;  // This and the next are an Origin.
+    const void* return_address = nullptr;  // Of the opening call, as OMPT gives it.
+    const void* code = nullptr;            // This and the next are an Origin.
     bool is_body = false;
     uint32_t site = 0, work_site = 0;
     uint32_t generation = 0;  // Of the loaded libraries.

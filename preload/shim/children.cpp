@@ -26,7 +26,7 @@ FILE* open_stream(decltype(&fopen) open, const char* path, const char* mode) {
 
 }  // namespace
 
-// These are reached through libc_stubs.cpp.
+// All but wait3 are reached through libc_stubs.cpp.
 
 extern "C" pid_t hpcprof_own_wait4(pid_t which, int* status, int options, rusage* usage) {
   int own_status = 0;
@@ -52,7 +52,7 @@ extern "C" pid_t hpcprof_own_waitpid(pid_t which, int* status, int options) {
 
 extern "C" pid_t hpcprof_own_wait(int* status) { return hpcprof_own_waitpid(-1, status, 0); }
 
-extern "C" pid_t hpcprof_own_wait3(int* status, int options, rusage* usage) {
+HPCPROF_EXPORT pid_t wait3(int* status, int options, rusage* usage) noexcept {
   return hpcprof_own_wait4(-1, status, options, usage);
 }
 

@@ -227,6 +227,15 @@ def test_every_form_of_region_counts_once_and_keeps_its_results(built, runtime):
     assert table("open_ranges") == []
 
 
+@needs_libomp
+def test_the_openers_last_wait_is_imbalance_when_gccs_code_runs_on_libomp(built):
+    Path("libgomp.so.1").symlink_to(LIBOMP)
+    record(built("gcc"), "uneven", LD_LIBRARY_PATH=Path.cwd())
+    (region,) = table("openmp")
+    waited = gaps_between_two_threads(trace(), "omp work", at_end=True)
+    assert region["imbalance_ns"] == pytest.approx(waited, abs=100)
+
+
 def test_nested_workers_hang_under_both_openers(program):
     record(program, "nested", OMP_WAIT_POLICY="passive")
     rows = table("openmp")
