@@ -12,6 +12,7 @@ hpcprof_in_process_library(hpcprof_writer STATIC
   lineage.cpp
   look_budget.cpp
   memory_limits.cpp
+  tracks/merged_threads.cpp
   output/names/claim.cpp
   output/names/elf_source.cpp
   output/names/extract.cpp

@@ -14,6 +14,7 @@ namespace {
 
 constexpr uint64_t kFlushPeriod = 500 * kMillisecond;
 constexpr size_t kChunkBytes = 256 << 10;
+constexpr size_t kPacking = 3;  // Records shrink by about this factor.
 
 // How far the disk may fall behind before detail is given up. They bound our memory.
 constexpr size_t kUntimedBacklog = 4 << 20;
@@ -165,6 +166,9 @@ void Drain::give_up() {
 }
 
 void Drain::read_messages() {
+  const size_t most_bytes =
+      std::clamp<uint64_t>(recorder_.options.max_size / 32, 2 << 10, kChunkBytes);
+  read_names_ = recorder_.name_budget_.charged();
   std::vector<std::unique_ptr<Recorder::Message>> messages;
   for (auto* message = recorder_.inbox_.exchange(nullptr); message != nullptr;
        message = message->next) {
@@ -172,7 +176,7 @@ void Drain::read_messages() {
   }
   for (auto message = messages.rbegin(); message != messages.rend(); ++message) {
     (*message)->action(*this);
-    if (definitions().fresh.size() >= kChunkBytes) {
+    if (std::max(definitions().fresh.size(), definitions().repeated.size()) >= most_bytes) {
       seal(format::ChunkKind::kDefinitions, definitions().fresh);
       seal(format::ChunkKind::kDefinitions, definitions().repeated);
     }
@@ -204,15 +208,14 @@ void Drain::note_child_end(const format::ChildEnd& end) {
 
 void Drain::name_thread(pid_t tid, const std::string& name) {
   for (Thread& thread : threads_) {
-    if (thread.log->tid != tid) continue;
-    set_name(thread, name);
-    thread.is_named_by_program = true;
+    if (thread.log->tid == tid) thread.given_name = name;
   }
 }
 
 void Drain::set_name(Thread& thread, const std::string& name) {
   if (thread.name == name) return;
   thread.name = name;
+  thread.is_in_file = true;
   const ThreadLog& log = *thread.log;
   definitions().add(format::Thread{log.number, static_cast<uint32_t>(log.tid), name, log.creator,
                                    log.created_ns});
@@ -254,13 +257,24 @@ size_t Drain::send_full_chunk() {
   return chunk_bytes();
 }
 
+// What the file has, and what is sure to follow besides the events that are not sealed yet.
+uint64_t Drain::committed_bytes() const {
+  constexpr size_t kThreadTimeBytes = 16;
+  return sealed_bytes() + context_.definitions.fresh.size() / kPacking +
+         ended_threads_.size() * kThreadTimeBytes +
+         recorder_.name_budget_.owed(context_.range_totals);
+}
+
 // This may come in the middle of a drain, so it only ever gives up detail.
 void Drain::choose_detail() {
   const LossKind cause = budget_.is_thinning() || spooler_->has_failed()
                              ? LossKind::kFoldedAtMaxSize
                              : LossKind::kFoldedInStall;
   recorder_.losses_[static_cast<size_t>(cause)] += std::exchange(context_.folded, 0);
-  budget_.check(sealed_bytes());
+  const uint64_t bytes = committed_bytes();
+  budget_.check(bytes);
+  if (!budget_.is_thinning()) early_names_ = read_names_;
+  recorder_.name_budget_.set_ceiling(early_names_ + budget_.room_for_names(bytes));
   set_detail(std::max(context_.detail, affordable_detail()), drained_ns_);
   using enum Definitions::Room;
   definitions().set_room(budget_.is_full() || spooler_->has_failed() ? kNone
@@ -285,11 +299,10 @@ void Drain::set_detail(Detail detail, uint64_t time_ns) {
 // Begins and ends stretches, just after the rings were emptied. A flush at either edge keeps a
 // stretch's events apart from the totals around it.
 void Drain::update_listing(format::State state) {
-  constexpr size_t kPacking = 3;  // Records shrink by about this factor.
   const uint64_t now = drained_ns_ = now_ns();
   if (state != format::State::kRunning) return;
   const size_t fresh_bytes = definitions().fresh.size() / kPacking;
-  uint64_t bytes = sealed_bytes() + fresh_bytes;
+  uint64_t bytes = committed_bytes();
   for (const Thread& thread : threads_) bytes += thread.track.unsealed_bytes() / kPacking;
   budget_.update({read_clock(CLOCK_REALTIME), now - recorder_.start_ns_}, bytes,
                  defined_bytes_ + fresh_bytes);
@@ -298,7 +311,7 @@ void Drain::update_listing(format::State state) {
   if ((was_listing != will_list || budget_.is_flush_due()) &&
       spooler_->backlog_bytes() < kTotalsBacklog) {
     flush(state);
-    bytes = sealed_bytes();
+    bytes = committed_bytes();
   }
   if (budget_.is_stretch_due()) budget_.begin_stretch(bytes);
   const Detail detail = affordable_detail();
@@ -328,21 +341,40 @@ void Drain::retire(Thread& thread) {
   observer_.retire(*thread.log);
   thread.track.off_cpu().settle();
   thread.track.read_counters(true);
-  seal_events(thread);
   read_clocks(thread);
   past_user_ns_ += thread.timer.ticked_user_ns() - thread.log->first_clocks.ticked_user_ns;
+  format::ThreadTime time = time_of(thread);
+  time.has_ended = true;
+  const bool is_late = context_.detail == Detail::kTotals && !thread.is_in_file &&
+                       thread.log->number != format::kMainThread;
+  if (is_late && !budget_.has_room_for_threads(late_thread_bytes_) && merge(thread, time)) return;
+  const uint64_t bytes_before = committed_bytes();
+  seal_events(thread);
   note_cpus(thread);
-  const bool is_of_note = thread.name.has_value() || thread.log->number == format::kMainThread;
-  if (is_of_note || context_.detail != Detail::kTotals) {
-    ended_threads_.emplace_back(time_of(thread)).has_ended = true;
+  ended_threads_.push_back(time);
+  if (is_late) late_thread_bytes_ += saturating_sub(committed_bytes(), bytes_before);
+  choose_detail();
+}
+
+// False if some of its events were listed.
+bool Drain::merge(Thread& thread, const format::ThreadTime& time) {
+  const EventChunk& chunk = thread.track.add_totals();
+  if (!MergedThreads::can_take(chunk)) return false;
+  if (!merged_threads_) {
+    const uint32_t number = ++recorder_.thread_count_;
+    definitions().add(format::Thread{number, 0, "[other threads]"});
+    merged_threads_.emplace(number);
   }
+  merged_threads_->take(chunk, time);
+  recorder_.count(LossKind::kThreadsMerged);
+  return true;
 }
 
 // Chunks shrink as the listing nears its end, so that the last ones do not carry it far past.
 size_t Drain::chunk_bytes() const {
   if (!budget_.lists()) return kChunkBytes;
   const uint64_t least = std::clamp<uint64_t>(budget_.left() / 8, 1 << 10, 16 << 10);
-  return std::clamp<uint64_t>(budget_.room(sealed_bytes()) / (threads_.size() + 1), least,
+  return std::clamp<uint64_t>(budget_.room(committed_bytes()) / (threads_.size() + 1), least,
                               kChunkBytes);
 }
 
@@ -363,7 +395,9 @@ void Drain::seal_definitions() {
 
 void Drain::seal_events(Thread& thread) {
   const bool is_new_sleeper = !thread.name && thread.track.off_cpu().last_look();
-  if ((thread.track.has_events() || is_new_sleeper) && !thread.is_named_by_program) {
+  if (thread.given_name) {
+    set_name(thread, *thread.given_name);
+  } else if (thread.track.has_events() || is_new_sleeper) {
     set_name(thread, thread.log->name());
   }
   seal_track(thread.track);
@@ -378,6 +412,7 @@ void Drain::flush(format::State state) {
   for (Thread& thread : threads_) update_time(thread, state);
   const uint64_t time_ns = now_ns();
   count_unseen_threads(user_ns);
+  if (merged_threads_) seal_track(*merged_threads_);
   for (Thread& thread : threads_) seal_events(thread);
   seal_track(gpu_);
   // By index, since sealing reads messages, which may add a track.

@@ -14,6 +14,7 @@
 #include "writer/recorder.h"
 #include "writer/size_budget.h"
 #include "writer/tracks/gpu_track.h"
+#include "writer/tracks/merged_threads.h"
 #include "writer/tracks/process_track.h"
 #include "writer/tracks/track.h"
 
@@ -53,11 +54,12 @@ class Drain {
     Track track;
     ThreadTimer timer;
     bool is_watched = false;
-    bool is_reported = false;         // By the status of this flush.
-    bool has_run = false;             // Since its time was last written.
-    std::optional<std::string> name;  // As last written.
-    std::vector<int32_t> cpus;        // Likewise.
-    bool is_named_by_program = false;
+    bool is_reported = false;               // By the status of this flush.
+    bool has_run = false;                   // Since its time was last written.
+    std::optional<std::string> name;        // As last written.
+    std::vector<int32_t> cpus;              // Likewise.
+    std::optional<std::string> given_name;  // By the program.
+    bool is_in_file = false;
   };
 
   uint64_t expect_threads();
@@ -73,12 +75,14 @@ class Drain {
   void set_detail(Detail detail, uint64_t time_ns);
   void update_listing(format::State state);
   uint64_t sealed_bytes() const { return sent_bytes_ + unsent_.size(); }
+  uint64_t committed_bytes() const;
   bool has_little_room() const { return context_.definitions.room() != Definitions::Room::kPlenty; }
   void update_window();
   void read_clocks(Thread& thread) const;
   void update_time(Thread& thread, format::State state);
   static format::ThreadTime time_of(Thread& thread);
   void retire(Thread& thread);
+  bool merge(Thread& thread, const format::ThreadTime& time);
   void note_affinity();
   void note_cpus(Thread& thread);
   void note_coverage();
@@ -111,6 +115,7 @@ class Drain {
   std::vector<GpuBatch> gpu_batches_;
   std::vector<std::unique_ptr<ProcessTrack>> tracks_;
   std::vector<format::ThreadTime> ended_threads_;
+  std::optional<MergedThreads> merged_threads_;
   format::Affinity affinity_;            // As last written.
   std::optional<uint32_t> local_ranks_;  // Under --roofline, until the node is written.
   std::optional<format::FatalSignal> fatal_signal_;
@@ -130,8 +135,11 @@ class Drain {
   uint64_t next_flush_ns_ = 0;
 
   SizeBudget budget_{recorder_.options.max_size};
-  uint64_t defined_bytes_ = 0;  // Of `sealed_bytes`.
-  uint64_t drained_ns_ = 0;     // When the rings were last emptied.
+  uint64_t defined_bytes_ = 0;      // Of `sealed_bytes`.
+  uint64_t late_thread_bytes_ = 0;  // Of threads that began and ended while nothing was listed.
+  // NameBudget::charged at the last reading of messages, and before the file was thinned.
+  uint64_t read_names_ = 0, early_names_ = 0;
+  uint64_t drained_ns_ = 0;  // When the rings were last emptied.
   uint64_t next_listing_ns_ = Window::kNever;
 };
 

@@ -95,6 +95,7 @@ void Drain::seal_status(format::State state, uint64_t time_ns) {
   for (Thread& thread : threads_) {
     thread.track.add_open(status, time_ns);
     if (std::exchange(thread.is_reported, false)) {
+      thread.is_in_file = true;
       status.add(time_of(thread));
       if (const auto last = thread.track.off_cpu().last_stack(thread.log->number))
         status.add(*last);
@@ -116,6 +117,7 @@ void Drain::seal_status(format::State state, uint64_t time_ns) {
   if (fatal_signal_ && state != format::State::kRunning) status.add(*fatal_signal_);
   for (const format::ThreadTime& time : ended_threads_) status.add(time);
   ended_threads_.clear();
+  if (merged_threads_) status.add(merged_threads_->time());
   for (uint32_t kind = 0; kind < recorder_.losses_.size(); ++kind) {
     if (const uint64_t count = recorder_.losses_[kind]) status.add(format::Loss{kind, count});
   }

@@ -119,7 +119,10 @@ Recorder::NamedSite Recorder::named_site(Source source, format::SiteKind kind,
   if (const auto known = named_sites_.find(key()); known != named_sites_.end()) {
     return {known->second, false};
   }
-  const bool merged = named_sites_.size() >= kMaxNames || name_bytes_ >= kMaxNameBytes || stopping_;
+  // CUDA has only so many functions, and the report knows them by name.
+  const bool merged =
+      named_sites_.size() >= kMaxNames || name_bytes_ >= kMaxNameBytes || stopping_ ||
+      (kind != format::SiteKind::kCall && !name_budget_.admit(name.size() + domain.size()));
   if (merged) {
     name = "[other]";
     domain = {};

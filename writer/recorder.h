@@ -26,8 +26,10 @@
 #include "writer/buffers/gpu_batch.h"
 #include "writer/buffers/thread_log.h"
 #include "writer/definitions.h"
+#include "writer/name_budget.h"
 #include "writer/observer.h"
 #include "writer/output/sink.h"
+#include "writer/size_budget.h"
 
 namespace hpcprof {
 
@@ -83,14 +85,18 @@ class Recorder {
                     format::SiteKind kind = format::SiteKind::kCall,
                     format::BufferPlace buffers = {});
 
-  // The number for what the program names: a range, a kernel. Past 100,000 of them, or 16 MiB, the
-  // name is "[other]", and `merged` is set. It takes a lock, so a hot path keeps a cache.
+  // The number for what the program names: a range, a kernel. Past 100,000 of them, 16 MiB or
+  // `name_budget`, the name is "[other]", and `merged` is set. It takes a lock, so a hot path keeps
+  // a cache.
   struct NamedSite {
     uint32_t id;
     bool merged;  // Count each use as LossKind::kNamesMerged.
   };
   NamedSite named_site(Source source, format::SiteKind kind, std::string_view name,
                        std::string_view domain = {});
+
+  // For names that are not sites.
+  NameBudget& name_budget() { return name_budget_; }
 
   // May be called on any thread.
   void submit(GpuBatch batch);
@@ -227,6 +233,7 @@ class Recorder {
   std::unordered_map<std::string, uint32_t> named_sites_;
   size_t name_bytes_ = 0;
   std::atomic<uint32_t> last_site_ = 0;
+  NameBudget name_budget_{SizeBudget(options.max_size).room_for_names(0)};
 };
 
 }  // namespace hpcprof

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/base/saturating.h"
 #include "common/base/units.h"
 
 namespace hpcprof {

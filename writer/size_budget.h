@@ -3,7 +3,8 @@
 // Everything is listed until the file is three quarters full. The last sixteenth is kept for the
 // final flush. What is left in between is spent ever more slowly: in a tenth of the process's age,
 // about a twentieth of what remains. Stretches of listed events, flushes and new stacks each have a
-// part of that, so stretches and flushes come at widening intervals.
+// part of that, so stretches and flushes come at widening intervals. New names and new threads each
+// have a sixty-fourth of the file for all that time, and are merged once that is spent.
 //
 // Ranks exchange no messages, and their files fill at different speeds. But stretches begin only
 // when the wall clock is at a multiple of a power of two, so whenever the rank with the widest
@@ -13,6 +14,8 @@
 #pragma once
 
 #include <cstdint>
+
+#include "common/base/saturating.h"
 
 namespace hpcprof {
 
@@ -46,14 +49,23 @@ class SizeBudget {
   bool is_full() const { return left_ == 0; }
   bool has_room_for_definitions() const { return !is_thinning_ || definition_credit_ > 0; }
 
+  // `bytes` are those that threads have taken while no events were listed.
+  bool has_room_for_threads(uint64_t bytes) const { return !is_full() && bytes < late_bytes(); }
+
+  // What new names may take until the next call or, once the file is thinned, from then on.
+  uint64_t room_for_names(uint64_t bytes) const {
+    return late_bytes() + (is_thinning_ ? 0 : saturating_sub(end_bytes_, bytes) / 2);
+  }
+
   // What may be listed before `check` ends the listing.
-  uint64_t room(uint64_t bytes) const { return bytes < latest_bytes_ ? latest_bytes_ - bytes : 0; }
+  uint64_t room(uint64_t bytes) const { return saturating_sub(latest_bytes_, bytes); }
   uint64_t left() const { return left_; }
 
   // From the latest update to the time at which the next is needed.
   uint64_t pause_ns() const;
 
  private:
+  uint64_t late_bytes() const { return limit_ / 64; }
   uint64_t share(double part, uint64_t period_ns) const;
   uint64_t period_for(uint64_t bytes, double part, uint64_t least_ns) const;
   uint64_t next_multiple(uint64_t period_ns) const;

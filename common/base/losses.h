@@ -26,6 +26,7 @@ enum class LossKind : uint32_t {
   kFilesMerged,
   kTasksUnseen,
   kUnseenThreadsMs,
+  kThreadsMerged,
 };
 
 struct LossDescription {
@@ -52,7 +53,9 @@ inline constexpr LossDescription kLosses[] = {
      "bytes_sent and the messages table still count them"},
     {true, "GPU records were dropped by CUPTI, whose buffers on the device were full",
      "synchronise now and then, or record less with --capture-range"},
-    {false, "events are counted under [other], because a process keeps at most 100,000 names",
+    {false,
+     "events are counted under [other], because a process keeps at most 100,000 names, and fewer "
+     "near --max-size",
      "keep step numbers and the like out of range names"},
     {false,
      "pieces of GPU work are credited to no range, because they arrived more than 262,144 CUDA "
@@ -75,12 +78,17 @@ inline constexpr LossDescription kLosses[] = {
      "the recording thread got no CPU for 10 s",
      "osrt and files lack only those"},
     {false,
-     "files are counted under [other], because a process keeps at most 100,000 of their names",
+     "files are counted under [other], because a process keeps at most 100,000 of their names, "
+     "and fewer near --max-size",
      "write fewer files"},
     {true, "OpenMP tasks were not traced, because the process has more than 512 task constructs",
      "link with LLVM's libomp, which has no such limit"},
     {false, "ms of CPU time went unsampled, in threads that libc or a raw clone started",
      "do the work of SIGEV_THREAD callbacks in a thread from pthread_create"},
+    {false,
+     "short threads are counted together as [other threads], because a file was near --max-size or "
+     "the disk did not keep up",
+     "reuse threads, or raise --max-size"},
 };
 
 }  // namespace hpcprof

@@ -83,6 +83,15 @@ def test_names_are_bounded_and_counts_stay_exact():
     assert "100,000 names" in notices()
 
 
+def test_endless_names_are_merged_within_the_size_limit():
+    run(RUN, "--max-size", "64K", NVTX, "numbered", 50_000)
+    assert row(table("health"))["file_bytes"] <= 64 << 10
+    found = counts()
+    assert found.pop(("", "[other]")) == 50_000 - len(found)
+    assert found == {("", f"step {step}"): 1 for step in range(len(found))} and len(found) > 100
+    assert "--max-size" in notices()
+
+
 def test_ranges_past_the_deepest_are_counted():
     run(RUN, NVTX, "too_deep")
     assert counts() == {("", "level"): 4096}

@@ -39,6 +39,9 @@ struct TrackContext {
   Detail detail = Detail::kEverything;
   uint64_t folded = 0;  // Events that `detail` kept off the timeline.
 
+  // The most totals of ranges that a flush can have: each live thread's names, added up.
+  uint64_t range_totals = 0;
+
   // For CountTrack::share_out. While the period is 0, no frames are kept.
   uint64_t poll_period_ns = 0;
   std::vector<uint32_t> frames_since_poll;
@@ -94,6 +97,7 @@ class EventChunk {
     first_ns_ = std::min(first_ns_, begin_ns);
     last_ns_ = std::max(last_ns_, end_ns);
   }
+  void cover(const EventChunk& other) { cover(other.first_ns_, other.last_ns_); }
   bool empty() const { return last_ns_ == 0; }
 
   // Lists a span, or folds it if it is under the threshold or there is no room. True if listed.

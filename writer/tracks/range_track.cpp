@@ -24,7 +24,16 @@ void RangeTrack::begin(const RangeBeginEntry& entry) {
   if (!is_new) context_.started_ranges.erase(known);
 }
 
+void RangeTrack::note_name(uint32_t site) {
+  if (site >= has_used_.size()) has_used_.resize(site + 1);
+  if (has_used_[site]) return;
+  has_used_[site] = true;
+  ++names_;
+  ++context_.range_totals;
+}
+
 void RangeTrack::end(const RangeEndEntry& entry) {
+  note_name(entry.site);
   const uint64_t begin_ns = context_.clock.to_ns(entry.begin_ticks);
   format::Range range{begin_ns, std::max(begin_ns, context_.clock.to_ns(entry.end_ticks)),
                       entry.site};

@@ -26,6 +26,8 @@ class RangeTrack {
  public:
   RangeTrack(uint32_t thread, TrackContext& context, EventChunk& chunk, PushedRanges& pushed)
       : thread_(thread), context_(context), chunk_(chunk), pushed_(pushed) {}
+  RangeTrack(const RangeTrack&) = delete;
+  ~RangeTrack() { context_.range_totals -= names_; }
 
   // Takes one of the entries from RangeBeginEntry to GpuCallEntry.
   void take(uint32_t kind, const void* payload, size_t bytes);
@@ -36,6 +38,7 @@ class RangeTrack {
  private:
   void begin(const RangeBeginEntry& entry);
   void end(const RangeEndEntry& entry);
+  void note_name(uint32_t site);
   void launch(const LaunchEntry& entry, std::span<const uint64_t> words);
 
   const uint32_t thread_;
@@ -44,6 +47,8 @@ class RangeTrack {
   PushedRanges& pushed_;
   GpuCallEntry gpu_call_{};
   uint32_t last_kernel_ = 0;
+  std::vector<bool> has_used_;  // By site.
+  uint64_t names_ = 0;          // That it has used.
 };
 
 // The record for a range that is still open, if some of it lies in the window.

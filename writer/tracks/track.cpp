@@ -278,7 +278,7 @@ void Track::take_sample(const SampleEntry& entry, std::span<const stacks::CodeAd
   total = {frame, total.samples + 1, total.periods + entry.periods, entry.state};
 }
 
-void Track::seal(format::ChunkPacker& packer, uint32_t& sequence, std::string& out) {
+const EventChunk& Track::add_totals() {
   polls_.move_to(chunk_.records, true);
   gaps_.add_totals(chunk_.records);
   for (const auto& [path, total] : paths_) chunk_.records.add(total);
@@ -290,6 +290,12 @@ void Track::seal(format::ChunkPacker& packer, uint32_t& sequence, std::string& o
   for (const auto& [frame, total] : samples_) chunk_.records.add(total);
   traffic_.clear();
   samples_.clear();
+  chunk_.unlisted.move_to(chunk_.records, false);
+  return chunk_;
+}
+
+void Track::seal(format::ChunkPacker& packer, uint32_t& sequence, std::string& out) {
+  add_totals();
   chunk_.seal(log_.number, packer, sequence, out);
 }
 

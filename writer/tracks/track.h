@@ -33,6 +33,9 @@ class Track {
     if (log_.counters != nullptr) log_.counters->read(counts_, settles);
   }
 
+  // Puts all totals among the records of the chunk.
+  const EventChunk& add_totals();
+
   // Adds the totals, and appends an events chunk to `out`.
   void seal(format::ChunkPacker& packer, uint32_t& sequence, std::string& out);
   bool has_events() const { return !chunk_.empty(); }

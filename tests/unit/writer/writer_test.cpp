@@ -88,6 +88,68 @@ TEST_F(Recording, NearMaxSizeTotalsStayExact) {
   EXPECT_GE(contents.gaps, 1);
 }
 
+// Thread N sends one message of N bytes, and has one sample.
+TEST_F(Recording, ThreadsThatFindNoRoomAreMergedWithTheirTotals) {
+  constexpr uint64_t kThreads = 1000;
+  options.max_size = 32 << 10;
+  start();
+  for (uint64_t i = 1; i <= kThreads; ++i) {
+    ThreadLog& other = attach();
+    other.push(CallEntry{other.now(), other.now(), site, false});
+    other.push(format::Send{.id = i, .bytes = i});
+    other.commit();
+    other.push_sample({other.now(), 1, true}, std::vector<stacks::CodeAddress>{0x1234});
+    recorder->name_thread(other.tid, "named");
+    other.end();
+    if (i % 100 == 0) recorder->catch_up();
+  }
+  Contents contents = finish();
+  EXPECT_LE(file.bytes.size(), options.max_size);
+  EXPECT_EQ(contents.listed_calls + contents.folded_calls, kThreads);
+  EXPECT_EQ(contents.bytes_sent, kThreads * (kThreads + 1) / 2);
+  EXPECT_EQ(contents.samples, kThreads);
+  // Besides those, the file has the main thread and the made-up one.
+  EXPECT_EQ(contents.threads.size() - 2 + contents.losses[LossKind::kThreadsMerged], kThreads);
+}
+
+TEST_F(Recording, ANameThatManyThreadsUseIsChargedForEach) {
+  constexpr uint64_t kThreads = 16, kNames = 1000;
+  options.max_size = 64 << 10;
+  start();
+  std::vector<ThreadLog*> team;
+  while (team.size() < kThreads) team.push_back(&attach());
+  for (uint64_t i = 0; i < 2 * kNames; ++i) {
+    const auto kind = format::SiteKind::kPushPop;
+    const uint32_t name = recorder->named_site(Source::kNvtx, kind, std::to_string(i % kNames)).id;
+    for (ThreadLog* member : team) {
+      const uint64_t ticks = member->now();
+      member->push(RangeEndEntry{ticks - hash_combine(ticks, i) % 100'000, ticks, i, name, kind});
+      member->commit();
+    }
+    if (i % 20 == 0) recorder->catch_up();
+  }
+  const Contents contents = finish();
+  EXPECT_LE(file.bytes.size(), options.max_size);
+  EXPECT_EQ(contents.listed_ranges + contents.folded_calls, 2 * kNames * kThreads);
+}
+
+TEST_F(Recording, LateNamesHaveAShareOfTheirOwnAndAreThenAllMerged) {
+  options.max_size = 64 << 10;
+  start();
+  send(*log, 50'000);
+  recorder->catch_up();
+  const auto is_merged = [&](const std::string& name, format::SiteKind kind) {
+    return recorder->named_site(Source::kCuda, kind, name).merged;
+  };
+  EXPECT_FALSE(is_merged("last phase", format::SiteKind::kKernel));
+  EXPECT_TRUE(is_merged(std::string(1 << 10, 'x'), format::SiteKind::kKernel));
+  recorder->catch_up();
+  EXPECT_TRUE(is_merged("x", format::SiteKind::kKernel));
+  EXPECT_FALSE(is_merged("last phase", format::SiteKind::kKernel));
+  EXPECT_FALSE(is_merged("cudaFree", format::SiteKind::kCall));
+  finish();
+}
+
 struct Resumption {
   void operator()(const format::FoldedMessages& r) {
     lines.insert((r.sent ? "sent " : "received ") + std::to_string(r.count) +

@@ -6,6 +6,7 @@
 
 #include "common/base/losses.h"
 #include "tools/report/input/ending.h"
+#include "tools/report/input/merged_threads.h"
 #include "tools/report/model/profile.h"
 #include "tools/report/util/humanize.h"
 
@@ -86,8 +87,9 @@ void add_unsampled(const Profile& profile, std::vector<Diagnostic>& diagnostics)
         cpu_ns >= long_ns && sampled_ns < std::max(cpu_ns / 4, cpu_ns - long_ns) &&
         cpu_ns - sampled_ns >= saturating_add(time.user_ns, time.kernel_ns) / 2;
     if (is_far_short || (sampled_ns == 0 && cpu_ns > 0)) {
-      Diagnostic& diagnostic = cpu_ns >= long_ns ? starved : brief;
-      ++diagnostic.count;
+      const bool is_merged = is_merged_thread(process, thread);
+      Diagnostic& diagnostic = cpu_ns >= long_ns && !is_merged ? starved : brief;
+      diagnostic.count += is_merged ? merged_threads(process) : 1;
       add_to(diagnostic.cpu_ns, cpu_ns - sampled_ns);
     }
   }

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "tools/report/input/merged_threads.h"
 #include "tools/report/table/table_builder.h"
 #include "tools/report/util/humanize.h"
 
@@ -21,13 +22,13 @@ uint64_t cpu_time_of(const format::ThreadTime& time) {
 // Those with a quarter or more of the CPU time of the busiest. That leaves out the helpers of MPI.
 std::vector<format::ThreadTime> busy_threads(const Process& process) {
   uint64_t most_ns = 0;
-  for (const auto& [thread, time] : process.thread_times) {
-    most_ns = std::max(most_ns, cpu_time_of(time));
-  }
   std::vector<format::ThreadTime> busy;
   for (const auto& [thread, time] : process.thread_times) {
-    if (cpu_time_of(time) >= most_ns / 4) busy.push_back(time);
+    if (is_merged_thread(process, thread)) continue;
+    most_ns = std::max(most_ns, cpu_time_of(time));
+    busy.push_back(time);
   }
+  std::erase_if(busy, [&](const auto& time) { return cpu_time_of(time) < most_ns / 4; });
   return busy;
 }
 
@@ -76,11 +77,13 @@ class Resources : public TableBuilder {
       ++groups[cpus];
       if (time.wall_ns > half_ns) ++lasting[cpus];
     }
-    const auto count = [](size_t threads) { return threads > 0 ? Cell(threads) : Cell(); };
-    table_.rows.push_back(
-        {process.rank(), process.pid(), process.facts.host, process.peak_memory_bytes,
-         count(process.thread_times.size()), count(busy.size()), cpu_list_text(union_of(groups)),
-         describe_groups(groups), groups.empty() ? Cell() : Cell(crowded_among(lasting))});
+    const uint64_t threads =
+        saturating_add(process.thread_times.size(), saturating_sub(merged_threads(process), 1));
+    const auto count = [](uint64_t number) { return number > 0 ? Cell(number) : Cell(); };
+    table_.rows.push_back({process.rank(), process.pid(), process.facts.host,
+                           process.peak_memory_bytes, count(threads), count(busy.size()),
+                           cpu_list_text(union_of(groups)), describe_groups(groups),
+                           groups.empty() ? Cell() : Cell(crowded_among(lasting))});
   }
 
   std::string lacks(const Profile& profile) const override {

@@ -1,6 +1,7 @@
 // The table `threads`: every thread that ran or recorded something.
 #include <set>
 
+#include "tools/report/input/merged_threads.h"
 #include "tools/report/table/table_builder.h"
 #include "tools/report/util/humanize.h"
 
@@ -24,15 +25,16 @@ class Threads : public TableBuilder {
     for (const uint32_t thread : threads) {
       const auto named = process.threads.find(thread);
       const bool known = named != process.threads.end();
+      const bool is_merged = is_merged_thread(process, thread);
       const TimeSplit split = split_time(profile, thread);
       const ThreadTotals& totals = profile.threads[thread];
       table_.rows.push_back(
-          {process.rank(), process.pid(), thread, known ? Cell(named->second.tid) : Cell(),
-           known ? named->second.name : "", split.wall_ns, split.user_ns, split.kernel_ns,
-           split.off_cpu_ns, split.blocked_ns, split.runnable_ns, split.stopped_ns,
-           profile.if_sampled(totals.sampled.samples), profile.if_sampled(totals.sampled.ns),
-           traced ? Cell(totals.mpi_calls) : Cell(), split.mpi_ns,
-           cpu_list_text(process.cpus_of(thread)),
+          {process.rank(), process.pid(), thread,
+           known && !is_merged ? Cell(named->second.tid) : Cell(), known ? named->second.name : "",
+           split.wall_ns, split.user_ns, split.kernel_ns, split.off_cpu_ns, split.blocked_ns,
+           split.runnable_ns, split.stopped_ns, profile.if_sampled(totals.sampled.samples),
+           profile.if_sampled(totals.sampled.ns), traced ? Cell(totals.mpi_calls) : Cell(),
+           split.mpi_ns, is_merged ? Cell() : Cell(cpu_list_text(process.cpus_of(thread))),
            std::string(thread == format::kMainThread       ? "main"
                        : is_helper_thread(process, thread) ? "helper"
                                                            : "worker")});

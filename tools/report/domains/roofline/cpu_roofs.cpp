@@ -7,6 +7,7 @@
 
 #include "common/options/stored_ceilings.h"
 #include "tools/report/domains/roofline/roofline.h"
+#include "tools/report/input/merged_threads.h"
 #include "tools/report/util/humanize.h"
 #include "tools/report/util/weighted_mean.h"
 
@@ -36,10 +37,11 @@ uint32_t busy_threads(const std::vector<const Process*>& host) {
     if (process->mpi && process->node) launched = std::max(launched, process->node->local_ranks);
     double longest_ns = 0, busy_ns = 0;
     for (const auto& [number, time] : process->thread_times) {
-      longest_ns = std::max(longest_ns, static_cast<double>(time.wall_ns));
+      if (!is_merged_thread(*process, number))
+        longest_ns = std::max(longest_ns, static_cast<double>(time.wall_ns));
       if (on_cpu_ns(time) >= kBusyShare * busiest_ns) busy_ns += static_cast<double>(time.wall_ns);
     }
-    if (busy_ns <= 0) continue;
+    if (busy_ns <= 0 || longest_ns <= 0) continue;
     thread_ns += busy_ns / longest_ns * static_cast<double>(process->life.length());
     span = {std::min(span.begin_ns, process->life.begin_ns),
             std::max(span.end_ns, process->life.end_ns)};
