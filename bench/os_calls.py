@@ -20,8 +20,8 @@ def osrt() -> None:
         "fwrite": ["fwrite", 200_000],
         "a free lock": ["lock", 1_000_000],
         "open, one path": ["open", NAMES, Path("files/0").resolve()],
+        "open, by a link": ["open", NAMES, Path.cwd() / "linked/0"],
         "open, relative": ["open", NAMES, "files/0"],
-        "open, by a link": ["open", NAMES, "linked/0"],
         "open, new names": ["open", NAMES, "files/%ld"]}
     print("ns a call         alone  without osrt adds  with it adds  of the floor  EZTrace adds")
     for name, arguments in jobs.items():

@@ -81,14 +81,14 @@ void forget_if_closed(Files& files, FilePlace place, int descriptor) {
   place.kind == FilePlace::kMany ? files.forget_from(descriptor) : files.forget(descriptor);
 }
 
-uint32_t learn_opened(const ThreadLog& log, Files& files, PathUse use, const Arguments& arguments,
-                      uint64_t changes, int descriptor) {
+uint32_t learn_result(Files& files, PathUse use, const Arguments& arguments, uint64_t changes,
+                      int descriptor) {
   if (use == kNoPath) return files.learn(descriptor);
   const size_t at = use == kPathInBase ? 1 : 0;
   const Opening opening{use == kPathInBase ? static_cast<int>(arguments[0]) : AT_FDCWD,
                         reinterpret_cast<const char*>(arguments[at]),
                         use == kPath ? 0 : static_cast<int>(arguments[at + 1]), changes};
-  return log.state<OpenedPaths>(Source::kOsrt)->learn(files, opening, descriptor);
+  return learn_opened(files, opening, descriptor);
 }
 
 uint64_t bytes_of(ByteRule rule, const Arguments& arguments, Word result) {
@@ -173,7 +173,7 @@ Word trace(const Function& function, void* next, const Arguments& arguments,
   }
   const int64_t from = function.bytes.count == kAdvance ? position_in(target.stream) : 0;
   forget_if_closed(files, place, target.descriptor);
-  const uint64_t changes = files.changes;
+  const uint64_t changes = directory_changes;
   if (may_record) entry.begin_ticks = log->now();
   const Word result = call_with(next, arguments);
   // A handler that interrupted the call may have forked.
@@ -186,7 +186,7 @@ Word trace(const Function& function, void* next, const Arguments& arguments,
     const int opened = place.kind == FilePlace::kStreamResult
                            ? descriptor_of(reinterpret_cast<FILE*>(result))
                            : static_cast<int>(result);
-    entry.file = learn_opened(*log, files, function.path, arguments, changes, opened);
+    entry.file = learn_result(files, function.path, arguments, changes, opened);
   }
   entry.bytes = bytes_of(function.bytes, arguments, result);
   entry.bytes_unknown = function.bytes.count == kUnknownBytes;
@@ -208,11 +208,9 @@ Word trace(const Function& function, void* next, const Arguments& arguments,
 
 Word trace_change(const Function& function, void* next, const Arguments& arguments,
                   const void* return_address) {
-  std::atomic<uint64_t>& changes = current_recording.load()->files.changes;
-  const uint64_t under_way = function.path == kChangesPaths ? 1 : 0;
-  changes += under_way;
+  ++directory_changes;
   const Word result = trace(function, next, arguments, return_address);
-  changes += Files::kOneChange - under_way;
+  directory_changes += kOneChange - 1;
   return result;
 }
 

@@ -16,7 +16,7 @@ void begin_recording(Recorder& recorder);
 Word trace(const Function& function, void* next, const Arguments& arguments,
            const void* return_address);
 
-// The same for a function with kChangesPaths or kReapsChild.
+// The same for a function with kChangesDirectory.
 Word trace_change(const Function& function, void* next, const Arguments& arguments,
                   const void* return_address);
 

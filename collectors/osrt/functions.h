@@ -69,8 +69,7 @@ enum PathUse : uint8_t {
   kPath,          // It opens its first argument.
   kPathAndFlags,  // As open does.
   kPathInBase,    // As openat does.
-  kChangesPaths,
-  kReapsChild,  // Which may have changed them.
+  kChangesDirectory,
 };
 
 struct Function {

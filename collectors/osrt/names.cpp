@@ -16,6 +16,9 @@ namespace {
 
 constexpr size_t kMaxNames = 100'000, kMaxNameBytes = 16 << 20;
 
+// It takes a word at a time, where hash_bytes takes a byte.
+constexpr std::hash<std::string_view> hash_of_name;
+
 bool is_hpcprof(const stacks::Mapping& mapping) {
   return file_name(mapping.module->path).starts_with("libhpcprof");
 }
@@ -34,8 +37,7 @@ bool is_regular_file(int descriptor) {
          S_ISREG(status.st_mode);
 }
 
-}  // namespace
-
+// The kernel's name for what the descriptor leads to. Empty if it is not open.
 std::string name_behind(int descriptor) {
   const std::string link = "/proc/thread-self/fd/" + std::to_string(descriptor);
   const std::unique_ptr<char[]> buffer(new char[PATH_MAX]);
@@ -48,6 +50,8 @@ std::string name_behind(int descriptor) {
   }
   return name_of_link_target({buffer.get(), static_cast<size_t>(size)});
 }
+
+}  // namespace
 
 uint32_t Sites::learn(Call call, uint32_t generation, std::atomic<Cached>* cached) {
   const ErrnoKeeper keep;
@@ -78,31 +82,41 @@ uint32_t Sites::learn(Call call, uint32_t generation, std::atomic<Cached>* cache
 uint32_t Files::learn(int descriptor) {
   if (descriptor < 0 || !is_own_process()) return format::kNoFile;
   const std::string name = name_behind(descriptor);
-  const uint32_t file = name.empty() ? format::kNoFile : enter(name, descriptor).id;
-  keep(descriptor, file);
-  return file;
+  return keep(descriptor, name.empty() ? format::kNoFile : number_of(name, descriptor));
+}
+
+// The report knows a device or a pipe by its name, so a link to one has to be resolved.
+uint32_t Files::learn(int descriptor, std::string_view path) {
+  const uint64_t hash = hash_of_name(path);
+  if (const uint32_t* known = by_name_.find(hash, path)) return keep(descriptor, *known);
+  return is_regular_file(descriptor) ? keep(descriptor, add(hash, path, true)) : learn(descriptor);
 }
 
 void Files::forget_from(int lowest) {
   for (int descriptor = std::max(lowest, 0); descriptor < kKeptDescriptors; ++descriptor) {
     by_descriptor_[descriptor].store(format::kNoFile, std::memory_order_relaxed);
   }
-  changes += kOneChange;
 }
 
-Files::Name& Files::enter(std::string_view name, int descriptor, bool is_regular) {
+uint32_t Files::number_of(std::string_view name, int descriptor) {
+  const uint64_t hash = hash_of_name(name);
+  const uint32_t* known = by_name_.find(hash, name);
+  return known != nullptr ? *known
+                          : add(hash, name, descriptor >= 0 && is_regular_file(descriptor));
+}
+
+uint32_t Files::add(uint64_t hash, std::string_view name, bool is_regular) {
   constexpr std::string_view kRest = "[other]";
-  const uint64_t hash = hash_bytes(name);
-  if (Name* known = by_name_.find(hash, name)) return *known;
-  if (name != kRest && (by_name_.size() >= kMaxNames || name_bytes_ >= kMaxNameBytes)) {
+  constexpr uint64_t kTotals = 3;  // Of opening, of reading or writing, and of closing.
+  if (name != kRest && (by_name_.size() >= kMaxNames || name_bytes_ >= kMaxNameBytes ||
+                        !recorder_.name_budget().admit(name.size(), kTotals))) {
     recorder_.count(LossKind::kFilesMerged);
-    return enter(kRest, -1);
+    return number_of(kRest, -1);
   }
   const uint32_t id = ++last_id_;
   name_bytes_ += name.size();
-  if (descriptor >= 0) is_regular = is_regular_file(descriptor);
   recorder_.define(format::File{id, mask_secrets(name), is_regular});
-  return by_name_.add(hash, std::string(name), id, name == kRest);
+  return by_name_.add(hash, std::string(name), id);
 }
 
 }  // namespace hpcprof::osrt

@@ -50,19 +50,10 @@ class Sites {
   SharedMap<Call, uint32_t> by_code_;  // By stacks::CodeAddress, which outlasts a dlclose.
 };
 
-// The kernel's name for what the descriptor leads to. Empty if it is not open.
-std::string name_behind(int descriptor);
-
 // The kernel says what a descriptor leads to, so it does not matter how the program came by it. The
 // answer is kept until the descriptor is closed; forgetting one too often only costs time.
 class Files {
  public:
-  struct Name {
-    uint32_t id;
-    bool is_rest;                     // It stands for all those that there is no room for.
-    std::atomic<uint64_t> epoch = 0;  // The last in which it was seen to hold no link. See paths.h.
-  };
-
   explicit Files(Recorder& recorder) : recorder_(recorder) {}
 
   // kNoFile if it is not open.
@@ -77,44 +68,30 @@ class Files {
   }
 
   uint32_t learn(int descriptor);
+  // For one that was opened by this absolute path, which becomes the name of a regular file.
+  uint32_t learn(int descriptor, std::string_view path);
 
-  void keep(int descriptor, uint32_t file) {
-    if (!is_kept(descriptor)) return;
-    by_descriptor_[descriptor].store(file, std::memory_order_release);
-    if (descriptor < kWatchedDescriptors && is_watched_[descriptor]) {
-      is_watched_[descriptor] = false;
-      changes += kOneChange;
-    }
-  }
   void forget(int descriptor) { keep(descriptor, format::kNoFile); }
   void forget_from(int lowest);
-
-  // Makes this descriptor's closing one of `changes`. False if it cannot.
-  bool watch(int descriptor) {
-    if (descriptor < 0 || descriptor >= kWatchedDescriptors) return false;
-    return is_watched_[descriptor] = true;
-  }
-
-  Name* find_name(uint64_t hash, std::string_view name) { return by_name_.find(hash, name); }
-  // Defines the name if it is new. The kernel is asked for the file's kind, given a descriptor.
-  Name& enter(std::string_view name, int descriptor, bool is_regular = false);
 
   // False in a child made by vfork or clone, whose descriptors are its own.
   bool is_own_process() const { return getpid() == pid_; }
 
-  // kOneChange for each call that may have changed where a path leads, and 1 for each under way.
-  static constexpr uint64_t kOneChange = 1 << 20;
-  std::atomic<uint64_t> changes = 0;
-
  private:
-  static constexpr int kKeptDescriptors = 16 << 10, kWatchedDescriptors = 1024;
+  static constexpr int kKeptDescriptors = 16 << 10;
   static bool is_kept(int descriptor) { return descriptor >= 0 && descriptor < kKeptDescriptors; }
+
+  uint32_t keep(int descriptor, uint32_t file) {
+    if (is_kept(descriptor)) by_descriptor_[descriptor].store(file, std::memory_order_release);
+    return file;
+  }
+  uint32_t number_of(std::string_view name, int descriptor);
+  uint32_t add(uint64_t hash, std::string_view name, bool is_regular);
 
   Recorder& recorder_;
   const pid_t pid_ = getpid();
   std::array<std::atomic<uint32_t>, kKeptDescriptors> by_descriptor_{};
-  std::array<std::atomic<bool>, kWatchedDescriptors> is_watched_{};
-  SharedMap<std::string, Name, 15> by_name_;
+  SharedMap<std::string, uint32_t, 15> by_name_;
   std::atomic<uint32_t> last_id_ = 0;
   std::atomic<size_t> name_bytes_ = 0;
 };

@@ -46,8 +46,7 @@ bool is_robust(const pthread_mutex_t& mutex) {
 
 template <Symbol kSymbol>
 Word plain(Word a, Word b, Word c, Word d, Word e, Word f) {
-  constexpr PathUse kUse = kFunctions[kSymbol].path;
-  constexpr auto kTrace = kUse == kChangesPaths || kUse == kReapsChild ? trace_change : trace;
+  constexpr auto kTrace = kFunctions[kSymbol].path == kChangesDirectory ? trace_change : trace;
   return kTrace(kFunctions[kSymbol], hidden_definitions[kSymbol], {a, b, c, d, e, f},
                 __builtin_return_address(0));
 }
@@ -107,9 +106,7 @@ void start(const Host& /*host*/, Recorder& recorder) {
 }
 
 void thread_begins(ThreadLog& log) {
-  if (!is_tracing) return;
-  log.set_state(Source::kOsrt, std::make_unique<OpenedPaths>());
-  log.os_calls = std::make_unique<OsCallQueue>();
+  if (is_tracing) log.os_calls = std::make_unique<OsCallQueue>();
 }
 
 }  // namespace

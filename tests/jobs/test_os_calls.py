@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from jobs import (LIBRARY, OUT, PROGRAMS, REPORT, RUN, line_of, row, run, scenario, slices, table,
-                  trace)
+from jobs import (LIBRARY, OUT, PROGRAMS, REPORT, RUN, line_of, notices, row, run, scenario, slices,
+                  table, trace)
 from perfetto import needs_perfetto, query
 
 PLAIN = PROGRAMS / "os_scenarios"
@@ -106,14 +106,18 @@ def test_children_do_not_rename_the_parents_files():
 
 
 @both_builds
-@pytest.mark.parametrize("scenario, names", [("paths", 7), ("hidden_changes", 4)])
-def test_a_path_gets_the_kernels_name_whatever_it_led_to_before(program, scenario, names):
+def test_a_name_is_true_whatever_its_path_led_to_before(program):
     Path("tree").mkdir()
-    done = record("-o", Path(OUT).resolve(), "env", "-C", "tree", program, scenario)
-    kernels = Counter(done.stdout.splitlines())
-    assert len(kernels) == names
+    done = record("-o", Path(OUT).resolve(), "env", "-C", "tree", program, "paths")
+    names = Counter(done.stdout.splitlines())
+    assert len(names) == 8
     assert {r["name"]: r["bytes_written"] for r in table("files")
-            if r["bytes_written"] and r["name"] != "[pipe]"} == kernels
+            if r["bytes_written"] and r["name"] != "[pipe]"} == names
+
+
+def test_a_change_of_directory_during_an_open_does_not_rename_its_file():
+    record("-o", Path(OUT).resolve(), PLAIN, "moved_on")
+    assert (files()["pipe"], files()["other/pipe"]) == ((2, 7, 7), (1, 0, 0))
 
 
 def test_nothing_of_the_profilers_own_is_recorded():
@@ -143,6 +147,19 @@ def test_totals_stay_exact_past_the_size_limit():
     record("--threshold", "0", "--max-size", "16K", PLAIN, "log_lines", "buffered")
     assert files()["log"] == (1, 0, 1600000) and os_calls()["fwrite"][0] == 100000
     assert row(table("health"))["file_bytes"] <= 20 << 10
+
+
+def test_endless_threads_and_files_are_merged_within_the_size_limit():
+    record("--max-size", "64K", PLAIN, "threads_and_files", 2000)
+    assert row(table("health"))["file_bytes"] <= 64 << 10
+    assert os_calls()["write"] == (2000, 0, 20_000)
+    written = files()
+    assert written.pop("[other]") == (2000 - len(written), 0, 10 * (2000 - len(written)))
+    assert set(written.values()) == {(1, 0, 10)}
+    threads = table("threads")
+    assert row(threads, name="[other threads]")["tid"] is None
+    assert row(table("resources"))["threads"] == 2001
+    assert f"{2001 - len(threads) + 1:,} short threads are counted together" in notices()
 
 
 def test_every_export_has_the_slices():

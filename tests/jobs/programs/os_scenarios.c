@@ -229,70 +229,95 @@ static void children(const char* unused) {
   CHECK(write(parents, block, 1) == 1);
 }
 
-// Opens the path a few times, writes a byte each time, and prints what the kernel calls the file.
-static void visit(int base, const char* path) {
+static char tree[4096];  // The first working directory.
+
+// Opens the path a few times and writes a byte each time. Prints the name that the file should get,
+// having checked that this leads to it.
+static void visit(int base, const char* path, const char* name_in_tree) {
+  char name[8192];
+  snprintf(name, sizeof name, "%s/%s", tree, name_in_tree);
   for (int i = 0; i < 3; ++i) {
     const int flags = O_WRONLY | O_CREAT;
     const int fd = base == AT_FDCWD ? open(path, flags, 0600) : openat(base, path, flags, 0600);
-    char link[32], name[4096] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    CHECK(readlink(link, name, sizeof name - 1) > 0 && write(fd, block, 1) == 1 && close(fd) == 0);
+    struct stat opened, named;
+    CHECK(fstat(fd, &opened) == 0 && stat(name, &named) == 0 && opened.st_ino == named.st_ino);
+    CHECK(write(fd, block, 1) == 1 && close(fd) == 0);
     puts(name);
   }
 }
 
 static int visit_in_walk(const char* path, const struct stat* status, int kind, struct FTW* place) {
-  if (kind == FTW_F) visit(AT_FDCWD, path + place->base);
+  if (kind == FTW_F) visit(AT_FDCWD, path + place->base, path + 2);
   return 0;
+}
+
+// The profiler sees as little of this as of what another process does.
+static void rename_unseen(const char* from, const char* to) {
+  CHECK(syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, 0) == 0);
 }
 
 // One path leads to one file after another, in quick succession.
 static void paths(const char* unused) {
-  CHECK(mkdir("a", 0700) == 0 && mkdir("b", 0700) == 0 && symlink("a", "link") == 0);
-  const char* const names[] = {"f", "a/f", "a/g", "./a/../f", "a//f", "link/f", "b/f", "b/./g"};
-  for (size_t i = 0; i < sizeof names / sizeof *names; ++i) visit(AT_FDCWD, names[i]);
-  CHECK(symlink("../b/f", "a/to_b") == 0);
-  visit(AT_FDCWD, "a/f"), visit(AT_FDCWD, "a/to_b"), visit(AT_FDCWD, "a/f");
-  CHECK(unlink("a/f") == 0 && symlink("g", "a/f") == 0);
-  visit(AT_FDCWD, "a/f"), visit(AT_FDCWD, "link/g");
-  // No function of libc's sees this change.
-  CHECK(unlink("link") == 0 && syscall(SYS_symlinkat, "b", AT_FDCWD, "link") == 0);
-  visit(AT_FDCWD, "link/g"), visit(AT_FDCWD, "f");
+  enum { HERE = AT_FDCWD };
+  CHECK(getcwd(tree, sizeof tree) != NULL && mkdir("a", 0700) == 0 && mkdir("b", 0700) == 0);
+  CHECK(mkdir("b/deep", 0700) == 0 && symlink("b/deep", "link") == 0);
+  visit(HERE, "f", "f"), visit(HERE, "./a//./f", "a/f"), visit(HERE, "link/f", "link/f");
+  visit(HERE, "link/../f", "b/f");
+  char absolute[8192];
+  snprintf(absolute, sizeof absolute, "/%s/./a/f", tree);
+  visit(HERE, absolute, "a/f");
+  rename_unseen("b/deep", "b/moved");
+  CHECK(unlink("link") == 0 && syscall(SYS_symlinkat, "b/moved", AT_FDCWD, "link") == 0);
+  visit(HERE, "link/f", "link/f");
 
-  int base = open("a", O_RDONLY);
+  const int base = open("a", O_RDONLY);
   CHECK(chdir("link") == 0);
-  visit(AT_FDCWD, "f"), visit(AT_FDCWD, "../f"), visit(AT_FDCWD, "g"), visit(base, "g");
-  CHECK(fchdir(base) == 0);
-  visit(AT_FDCWD, "g"), visit(base, "g");
-  CHECK(rename("../a", "../c") == 0);
-  visit(AT_FDCWD, "g"), visit(base, "g"), visit(AT_FDCWD, "../b/g");
-  CHECK(close(base) == 0 && open("../b", O_RDONLY) == base);
-  visit(base, "g"), visit(AT_FDCWD, "g");
-  CHECK(system("LD_PRELOAD= exec mv ../c ../d") == 0);
-  visit(AT_FDCWD, "g");
+  visit(HERE, "f", "b/moved/f"), visit(HERE, "./../../f", "f"), visit(base, "f", "a/f");
+  CHECK(syscall(SYS_fchdir, base) == 0);
+  visit(HERE, "f", "a/f"), visit(base, "f", "a/f");
+  rename_unseen("../a", "../c");
+  visit(HERE, "f", "c/f"), visit(base, "f", "c/f");
+
+  CHECK(dup2(open("g", O_RDONLY | O_CREAT, 0600), 99) == 99);
+  visit(HERE, "/dev/fd/99", "c/g"), visit(HERE, "/proc/self/fd/99", "c/g");
+  CHECK(symlink("/dev/null", "nothing") == 0 && write(create("nothing"), block, 1) == 1);
+  puts("/dev/null");
   CHECK(chdir("..") == 0 && nftw(".", visit_in_walk, 8, FTW_CHDIR | FTW_PHYS) == 0);
 }
 
-// The same, by a descriptor's path, a hard link to a link, and children that make no traced call.
-static void hidden_changes(const char* unused) {
-  CHECK(symlink("target", "link") == 0);
-  visit(AT_FDCWD, "one"), visit(AT_FDCWD, "link");
-  CHECK(link("one", "two") == 0);
-  for (int i = 0; i < 20; ++i) {
-    CHECK(dup2(open(i % 2 ? "one" : "two", O_RDONLY), 99) == 99);
-    visit(AT_FDCWD, "/dev/fd/99"), visit(AT_FDCWD, "/proc/self/fd/99");
+static void* move_on_under_open(void* unused) {
+  for (long call = -1; call != SYS_openat; nap(0.001)) {
+    char text[32] = "";
+    const int fd = open("/proc/self/syscall", O_RDONLY);
+    CHECK(read(fd, text, sizeof text - 1) > 0 && close(fd) == 0);
+    call = atol(text);
   }
-  for (volatile int i = 0; i < 30; ++i) {
-    visit(AT_FDCWD, "f");
-    CHECK(unlink("f") == 0);
-    siginfo_t ending;
-    // NOLINTNEXTLINE(clang-analyzer-*.vfork, clang-analyzer-*.Vfork)
-    if (i % 3 != 0 && vfork() == 0) _exit((int)syscall(SYS_symlinkat, "target", AT_FDCWD, "f"));
-    if (i % 3 == 0) CHECK(link("link", "f") == 0);
-    if (i % 3 == 1) CHECK(wait3(NULL, 0, NULL) > 0);
-    if (i % 3 == 2) CHECK(waitid(P_ALL, 0, &ending, WEXITED) == 0);
-    visit(AT_FDCWD, "f");
-    CHECK(unlink("f") == 0);
+  CHECK(chdir("other") == 0 && write(open("../pipe", O_WRONLY), block, 7) == 7);
+  return NULL;
+}
+
+// Another thread changes directory while an open waits, and there the path has another meaning.
+static void moved_on(const char* unused) {
+  CHECK(mkdir("other", 0700) == 0 && mkfifo("pipe", 0600) == 0 && create("other/pipe") >= 0);
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, move_on_under_open, NULL) == 0);
+  CHECK(read(open("pipe", O_RDONLY), block, 7) == 7 && pthread_join(thread, NULL) == 0);
+}
+
+static void* write_own_file(void* number) {
+  char name[64];
+  snprintf(name, sizeof name, "the file of thread %ld", (long)number);
+  const int fd = create(name);
+  CHECK(write(fd, block, 10) == 10 && close(fd) == 0 && unlink(name) == 0);
+  return NULL;
+}
+
+static void threads_and_files(const char* count) {
+  for (long i = 0; i < atol(count); ++i) {
+    pthread_t thread;
+    void* number = (void*)i;  // NOLINT(performance-no-int-to-ptr)
+    CHECK(pthread_create(&thread, NULL, write_own_file, number) == 0);
+    CHECK(pthread_join(thread, NULL) == 0);
   }
 }
 
@@ -325,4 +350,4 @@ static void log_lines(const char* how) {
 
 RUN_ONE_OF(SCENARIO(descriptors), SCENARIO(streams), SCENARIO(waits), SCENARIO(old_condition),
            SCENARIO(handlers), SCENARIO(abandoned), SCENARIO(children), SCENARIO(quiet),
-           SCENARIO(log_lines), SCENARIO(paths), SCENARIO(hidden_changes))
+           SCENARIO(log_lines), SCENARIO(paths), SCENARIO(moved_on), SCENARIO(threads_and_files))
