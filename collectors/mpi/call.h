@@ -50,22 +50,34 @@ class Scratch {
   std::unique_ptr<std::vector<Item>> spare_;
 };
 
+struct WrapperFrame {
+  static WrapperFrame of(arch::CallFrame frame) {
+    return {frame.record(), frame.record()->return_address};
+  }
+
+  // An error handler can leave a call by throwing, so this asks whether its frame is still there.
+  bool holds(const ThreadLog& log, const arch::FrameRecord* inner) const {
+    return inner < record && (!log.stack.holds(reinterpret_cast<uint64_t>(record)) ||
+                              record->return_address == return_address);
+  }
+
+  const arch::FrameRecord* record = nullptr;
+  uint64_t return_address = 0;
+};
+
 struct MpiThread : ThreadState {
   explicit MpiThread(ThreadLog& log) : polls(log, paths), paths(log) { ++world.threads; }
   ~MpiThread() override { --world.threads; }
 
-  // Whether `frame` lies inside a call that is being traced. An error handler can leave a call by
-  // throwing, so this asks whether that call's frame is still there.
+  // Whether `frame` lies inside a call that is being traced.
   bool is_inside_call(const ThreadLog& log, const arch::FrameRecord* frame) const {
-    return frame < call_frame && (!log.stack.holds(reinterpret_cast<uint64_t>(call_frame)) ||
-                                  call_frame->return_address == call_return_address);
+    return call.holds(log, frame) || (log.spin.open_site() != 0 && repeated_poll.holds(log, frame));
   }
 
   [[gnu::noinline]] void enter_gate();
   [[gnu::noinline]] void leave_gate();
 
-  const arch::FrameRecord* call_frame = nullptr;
-  uint64_t call_return_address = 0;
+  WrapperFrame call, repeated_poll;  // A repeated poll leaves `call` empty.
   bool is_in_gate = false;  // A call that is left by a throw stays in it until the next one ends.
 
   struct CachedGroup {
@@ -98,8 +110,7 @@ class Call {
   [[gnu::always_inline]] Call(ThreadLog& thread_log, MpiThread& state, uint32_t call_site,
                               arch::CallFrame frame, bool is_poll)
       : log(thread_log), thread(state), site(call_site), frame_(frame) {
-    thread.call_frame = frame.record();
-    thread.call_return_address = frame.record()->return_address;
+    thread.call = WrapperFrame::of(frame);
     if (is_poll) return;
     thread.polls.end_spin();
     log.open_call.start_describing(site);
@@ -107,7 +118,7 @@ class Call {
   Call(const Call&) = delete;
   [[gnu::always_inline]] ~Call() {
     log.commit();
-    thread.call_frame = nullptr;
+    thread.call.record = nullptr;
     if (thread.is_in_gate) [[unlikely]] {
       thread.leave_gate();
     }
@@ -166,10 +177,11 @@ class Call {
                                   std::type_identity_t<Parameters>... arguments) {
     uint64_t begin = 0;
     int code = MPI_SUCCESS;
-    if (thread.polls.skips(log)) [[likely]] {
-      log.open_call.set_untimed_poll(site);
+    if (log.spin.skips()) [[likely]] {
+      log.spin.set_open_site(site);
       code = next(arguments...);
-      log.open_call.set_untimed_poll(0);
+      log.spin.set_open_site(0);
+      follows_its_like = thread.polls.is_counting(site);
       if (code == MPI_SUCCESS && *found == 0 && thread.polls.count(log, site)) [[likely]] {
         return code;
       }
@@ -198,6 +210,7 @@ class Call {
   ThreadLog& log;
   MpiThread& thread;
   const uint32_t site;
+  bool follows_its_like = false;  // It is the second untimed poll in a row from its site.
 
  private:
   const arch::CallFrame frame_;
@@ -207,7 +220,8 @@ class Call {
 // A status that is filled in even when the program passes MPI_STATUS_IGNORE.
 class FilledStatus {
  public:
-  explicit FilledStatus(MPI_Status* given) : status_(given == MPI_STATUS_IGNORE ? &own_ : given) {}
+  explicit FilledStatus(MPI_Status* given)
+      : status_(given == MPI_STATUS_IGNORE ? &(own_ = {}) : given) {}
   FilledStatus(const FilledStatus&) = delete;
 
   MPI_Status* get() const { return status_; }
@@ -218,7 +232,7 @@ class FilledStatus {
   auto in_place_of(auto other) const { return other; }
 
  private:
-  MPI_Status own_{};
+  MPI_Status own_;
   MPI_Status* status_;
 };
 

@@ -84,6 +84,16 @@ uint32_t CallSites::step_out(Recorder& recorder, const Function* function, arch:
   }
 }
 
+const uint64_t* CallSites::origin(const Function* function, arch::CallFrame frame) {
+  const uint32_t generation = stacks::unload_generation.load(std::memory_order_relaxed);
+  for (Caller caller(frame);;) {
+    const Entry& entry = entry_for(caller.pc, function);
+    if (!entry.is_for(caller.pc, function, generation) || entry.is_from_python) return nullptr;
+    if (entry.site != 0) return caller.pc_word;
+    caller.leave(entry);
+  }
+}
+
 uint32_t CallSites::find_in_python(Recorder& recorder, const Function* function, uint64_t pc) {
   const auto line = stacks::python::caller(is_python_binding);
   if (!line) return site_of(recorder, *function, code_at(pc - 1));

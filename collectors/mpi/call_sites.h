@@ -47,6 +47,10 @@ class CallSites {
     return step_out(log.recorder, function, frame);
   }
 
+  // After `find`: the word of the stack that holds the return address of the site. It is null for a
+  // line of Python, which has none.
+  const uint64_t* origin(const Function* function, arch::CallFrame frame);
+
  private:
   static constexpr int kSlotBits = 10;
 
@@ -71,16 +75,19 @@ class CallSites {
     explicit Caller(arch::CallFrame frame)
         : pc(frame.record()->return_address),
           sp(frame.caller_stack_pointer()),
-          fp(frame.record()->caller_frame_pointer) {}
+          fp(frame.record()->caller_frame_pointer),
+          pc_word(&frame.record()->return_address) {}
 
     void leave(const Entry& binding) {
       sp = (binding.from_fp ? fp : sp) + static_cast<uint64_t>(binding.offset);
       const auto* words = reinterpret_cast<const uint64_t*>(sp);
-      pc = arch::plain_address(words[binding.pc_at]);
+      pc_word = words + binding.pc_at;
+      pc = arch::plain_address(*pc_word);
       if (binding.fp_at != 0) fp = words[binding.fp_at];
     }
 
     uint64_t pc, sp, fp;
+    const uint64_t* pc_word;
   };
 
   struct PythonEntry {

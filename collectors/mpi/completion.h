@@ -117,24 +117,41 @@ struct Wait {
                                             MPI_Request before, uint64_t newest);
 };
 
+// A test of one request.
 struct Test : Polls<> {
-  static int handle(Call& call, auto next, MPI_Request* request, int* flag, MPI_Status* given) {
-    return test_one(call, next, request, flag, given, request);
+  // As collectors/mpi/repeated_polls.h describes it.
+  struct Repeat {
+    static bool serves(const MPI_Request* request, auto... /*rest*/) { return request != nullptr; }
+
+    Repeat(MPI_Request* tested, int* found, MPI_Status* given)
+        : request(tested),
+          before(tested != nullptr ? *tested : MPI_Request{}),
+          flag(found),
+          status(given) {}
+
+    int end(Call& call, int code) const {
+      if (code != MPI_SUCCESS) [[unlikely]] {
+        return Wait::end_if_freed(call.log, code, request, before, newest);
+      }
+      if (*flag != 0) end_request(call.log, before, newest, status.get());
+      return code;
+    }
+
+    const MPI_Request* const request;
+    const MPI_Request before;
+    const uint64_t newest = requests.newest();
+    const int* const flag;
+    const FilledStatus status;
+  };
+
+  static int handle(Call& call, auto next, auto... arguments) {
+    return run(call, Repeat(arguments...), next, arguments...);
   }
 
-  // `leading` are the arguments before the flag.
-  static int test_one(Call& call, auto next, MPI_Request* request, int* flag, MPI_Status* given,
-                      auto... leading) {
-    const MPI_Request before = request != nullptr ? *request : MPI_Request{};
-    const uint64_t newest = requests.newest();
-    const FilledStatus status(given);
-    const int code = call.poll([&] { describe_request(call, before); }, flag, next, leading...,
-                               flag, status.get());
-    if (code != MPI_SUCCESS) [[unlikely]] {
-      return Wait::end_if_freed(call.log, code, request, before, newest);
-    }
-    if (*flag != 0) end_request(call.log, before, newest, status.get());
-    return code;
+  static int run(Call& call, const Repeat& test, auto next, auto... arguments) {
+    const auto describe = [&] { describe_request(call, test.before); };
+    return test.end(call,
+                    call.poll(describe, test.flag, next, test.status.in_place_of(arguments)...));
   }
 };
 
@@ -149,9 +166,20 @@ struct Waitany {
 };
 
 struct Testany : Polls<> {
+  struct Repeat : Test::Repeat {
+    static bool serves(int count, const MPI_Request* handles, auto... /*rest*/) {
+      return count == 1 && handles != nullptr;
+    }
+
+    Repeat(int /*count*/, MPI_Request* handles, int* /*index*/, int* found, MPI_Status* given)
+        : Test::Repeat(handles, found, given) {}
+  };
+
   static int handle(Call& call, auto next, int count, MPI_Request* handles, int* index, int* flag,
                     MPI_Status* given) {
-    if (count == 1) return Test::test_one(call, next, handles, flag, given, 1, handles, index);
+    if (count == 1) {
+      return Test::run(call, {handles, flag, given}, next, count, handles, index, flag, given);
+    }
     const Awaited awaited(call, count, handles);
     const FilledStatus status(given);
     const int code = awaited.test(call, flag, next, count, handles, index, flag, status.get());

@@ -60,7 +60,7 @@ void PathSampler::walk(ThreadLog& log, const CallEntry& call, arch::CallFrame fr
   log.push({call, threshold, walk.end == stacks::Walk::End::kComplete},
            std::span(frames_).first(walk.depth));
   has_walked_poll_ |= call.is_empty_poll;
-  wants_time_.store(true, std::memory_order_relaxed);  // Or a spin would take the walk for work.
+  log.spin.time_next_poll();  // Or a spin would take the walk for work.
 
   const uint64_t ns = now_ns(), ticks = log.now();
   const double rate = rate_.at(ticks, ns);

@@ -16,7 +16,7 @@ namespace hpcprof::mpi {
 
 class PathSampler {
  public:
-  explicit PathSampler(ThreadLog& log) : wants_time_(log.wants_time), rate_(log) {}
+  explicit PathSampler(ThreadLog& log) : log_(log), rate_(log) {}
 
   // Pushes a call, with its stack if it is drawn. `frame` is its wrapper's, and it stands for
   // `weight` calls like it. Draws lie a threshold apart in the time that all calls take together.
@@ -34,7 +34,7 @@ class PathSampler {
     if (site <= newest_site_) return;
     newest_site_ = site;
     draw_next();
-    wants_time_.store(true, std::memory_order_relaxed);
+    log_.spin.time_next_poll();
   }
   // So is a poll that ends a wait which was long enough to have an empty poll drawn.
   void note_successful_poll() {
@@ -54,7 +54,7 @@ class PathSampler {
   int64_t until_draw_ = 0;
   uint32_t threshold_ticks_ = 0, newest_site_ = 0;
   bool has_walked_poll_ = false;
-  std::atomic<bool>& wants_time_;
+  ThreadLog& log_;
   const TickRate rate_;
   uint64_t debt_ns_ = 0, last_walk_ns_ = 0;
   std::array<stacks::CodeAddress, kDeepest> frames_;

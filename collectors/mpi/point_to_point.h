@@ -158,6 +158,12 @@ inline Request take_match(const Call& call, const MPI_Message* message) {
   return match;
 }
 
+// A probe that leaves the message where it is.
+inline void record_probe(Call& call, const Group& group, const MPI_Status& status) {
+  call.log.push(format::Access{next_operation(), 0, 0, group.id,
+                               group.world_rank(status.MPI_SOURCE), status.MPI_TAG});
+}
+
 // All four probes. After the communicator come a flag if it polls, a message if it matches, and the
 // status.
 template <bool kIsPoll, bool kMatches>
@@ -187,11 +193,30 @@ struct Probe : Polls<kIsPoll> {
     if constexpr (kMatches) {
       record_match(call, group, *argument<-2>(rest...), found);
     } else {
-      call.log.push(format::Access{next_operation(), 0, 0, group.id,
-                                   group.world_rank(found.MPI_SOURCE), found.MPI_TAG});
+      record_probe(call, group, found);
     }
     return code;
   }
+};
+
+struct Iprobe : Probe<true, false> {
+  // As collectors/mpi/repeated_polls.h describes it.
+  struct Repeat {
+    static bool serves(auto... /*arguments*/) { return !is_concurrent(); }
+
+    Repeat(int /*peer*/, int /*tag*/, MPI_Comm probed, int* found, MPI_Status* given)
+        : comm(probed), flag(found), status(given) {}
+
+    int end(Call& call, int code) const {
+      if (code == MPI_SUCCESS && *flag != 0 && (*status).MPI_SOURCE != MPI_PROC_NULL)
+        record_probe(call, *call.accepted(comm, call.known_group(comm)), *status);
+      return code;
+    }
+
+    const MPI_Comm comm;
+    const int* const flag;
+    const FilledStatus status;
+  };
 };
 
 struct Mrecv {

@@ -12,10 +12,17 @@ constexpr uint32_t kLeastFrequency = 100;  // Rarer ticks would miss long turns.
 }  // namespace
 
 void PollSampler::push_untimed() {
-  if (untimed_.site == 0) return;
-  log_.push(untimed_);
+  if (untimed_site_ == 0) return;
+  log_.spin.stop_repeats();
+  log_.spin.set_open_site(0);  // An error handler may have left a poll by throwing.
+  log_.push(log_.spin.latest());
   log_.commit();  // Before the log's own copy moves on to another site.
-  untimed_.site = 0;
+  untimed_site_ = 0;
+}
+
+void PollSampler::forget_spin() {
+  push_untimed();
+  log_.spin.left = planned_ = quick_turns_ = 0;
 }
 
 void PollSampler::push(uint64_t begin_ticks, uint64_t end_ticks, uint32_t site, bool is_empty,
@@ -26,13 +33,12 @@ void PollSampler::push(uint64_t begin_ticks, uint64_t end_ticks, uint32_t site, 
     poll.is_estimated = true;
   }
   if (end_ticks >= next_calibration_) calibrate(end_ticks);
-  const bool was_hit = log_.wants_time.load(std::memory_order_relaxed);
-  if (was_hit) log_.wants_time.store(false, std::memory_order_relaxed);
+  const bool was_hit = log_.spin.take_wish_for_time();
   if (log_.last_sample_ticks.load(std::memory_order_relaxed) > last_end_)
     audit_until_ = std::max(audit_until_, end_ticks + limits_.audit);
 
-  const uint32_t skipped = spin_.planned - spin_.left;
-  const Turn turn = spin_.planned != 0 ? end_stretch(poll, skipped, was_hit) : audit(poll, was_hit);
+  const uint32_t skipped = planned_ - log_.spin.left;
+  const Turn turn = planned_ != 0 ? end_stretch(poll, skipped, was_hit) : audit(poll, was_hit);
   if (skipped != 0) {
     push_untimed();
     log_.push(SpinEndEntry{turn.begin});
@@ -48,11 +54,11 @@ void PollSampler::push(uint64_t begin_ticks, uint64_t end_ticks, uint32_t site, 
   last_end_ = end_ticks;
 
   // A quick empty poll stands for the untimed ones too.
-  const uint32_t weight = is_empty && spin_.quick_turns != 0 ? skipped + 1 : 1;
+  const uint32_t weight = is_empty && quick_turns_ != 0 ? skipped + 1 : 1;
   if (is_empty) {
     plan(end_ticks);
   } else {
-    spin_ = {};
+    forget_spin();
     paths_.note_successful_poll();
   }
   paths_.push(log_, poll, frame, weight);
@@ -66,7 +72,7 @@ PollSampler::Turn PollSampler::end_stretch(CallEntry& poll, uint32_t skipped, bo
   Turn turn{last_end_ + expected};
   bool is_inside = poll.is_estimated && !poll.is_empty_poll;
   if (excess > limits_.slack) {
-    spin_.quick_turns = 0;
+    quick_turns_ = 0;
     if (was_hit) {
       is_inside = poll.is_estimated;
       note_long_turn(excess, is_inside);
@@ -74,7 +80,7 @@ PollSampler::Turn PollSampler::end_stretch(CallEntry& poll, uint32_t skipped, bo
       is_inside = is_inside && !works_between_polls_;
       turn.doubted = excess;
     }
-  } else if (spin_.left == 0) {
+  } else if (log_.spin.left == 0) {
     turn_ticks_ = std::min(spent / skipped, timed_turn_ticks_);  // Or work would hide in it.
     turns_of_a_spin_ = kTurnsOfTheNextSpin;
     turn.begin = poll.begin_ticks;
@@ -89,12 +95,12 @@ PollSampler::Turn PollSampler::end_stretch(CallEntry& poll, uint32_t skipped, bo
 PollSampler::Turn PollSampler::audit(const CallEntry& poll, bool was_hit) {
   const uint64_t gap = poll.begin_ticks - last_end_, inside = poll.end_ticks - poll.begin_ticks;
   if (gap + inside <= limits_.turn) {
-    if (spin_.quick_turns == 0) spin_begin_ = last_end_;
-    if (spin_.quick_turns < kTurnsOfASpin)
-      turn_ticks_ = timed_turn_ticks_ = (poll.end_ticks - spin_begin_) / ++spin_.quick_turns;
+    if (quick_turns_ == 0) spin_begin_ = last_end_;
+    if (quick_turns_ < kTurnsOfASpin)
+      turn_ticks_ = timed_turn_ticks_ = (poll.end_ticks - spin_begin_) / ++quick_turns_;
     return {last_end_};
   }
-  if (std::exchange(spin_.quick_turns, 0) < turns_of_a_spin_) return {last_end_};
+  if (std::exchange(quick_turns_, 0) < turns_of_a_spin_) return {last_end_};
   note_long_turn(std::max(gap, inside), inside > gap);
   if (was_hit) return {last_end_};
   // A stretch would take all or part of short work for waiting, and a slow empty poll for work.
@@ -120,10 +126,10 @@ void PollSampler::doubt(uint64_t ticks, uint64_t now) {
 }
 
 void PollSampler::plan(uint64_t now) {
-  spin_.left = spin_.planned = 0;
-  if (spin_.quick_turns < turns_of_a_spin_ || now < std::max(audit_until_, doubt_until_)) return;
+  log_.spin.left = planned_ = 0;
+  if (quick_turns_ < turns_of_a_spin_ || now < std::max(audit_until_, doubt_until_)) return;
   if (turn_ticks_ > limits_.turn) {
-    spin_.quick_turns = 0;
+    quick_turns_ = 0;
     return;
   }
   const uint64_t last_tick = log_.last_sample_ticks.load(std::memory_order_relaxed);
@@ -132,8 +138,8 @@ void PollSampler::plan(uint64_t now) {
   // The length varies, so that the timed polls do not keep step with a cycle of the program's.
   const uint64_t most = std::min<uint64_t>(limits_.stretch / (turn_ticks_ + 1), kMostSkipped);
   phase_ += 0x9e3779b9;
-  spin_.quick_turns = kTurnsOfASpin;
-  spin_.left = spin_.planned = static_cast<uint16_t>(most - (most * phase_ >> 34));
+  quick_turns_ = kTurnsOfASpin;
+  log_.spin.left = planned_ = static_cast<uint32_t>(most - (most * phase_ >> 34));
 }
 
 void PollSampler::calibrate(uint64_t now) {

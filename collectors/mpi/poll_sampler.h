@@ -22,23 +22,20 @@ class PollSampler {
   PollSampler(ThreadLog& log, PathSampler& paths)
       : log_(log), paths_(paths), pauses_(log), rate_(log) {}
 
-  // Whether the next poll goes untimed.
-  [[gnu::always_inline]] bool skips(const ThreadLog& log) const {
-    return spin_.left != 0 && !log.wants_time.load(std::memory_order_relaxed);
-  }
+  // Whether the latest poll was from this site, and was only counted.
+  bool is_counting(uint32_t site) const { return site == untimed_site_; }
 
   // After an untimed poll that was empty. Returns false if it has to end the stretch, or if
   // a call by another fiber of the thread has ended that meanwhile.
   [[gnu::always_inline]] bool count(ThreadLog& log, uint32_t site) {
-    if (!skips(log)) [[unlikely]] {
+    if (!log.spin.skips()) [[unlikely]] {
       return false;
     }
-    if (site != untimed_.site) [[unlikely]] {
+    if (!is_counting(site)) [[unlikely]] {
       push_untimed();
-      untimed_.site = site;
+      untimed_site_ = site;
     }
-    --spin_.left;
-    log.untimed_polls.store({site, ++untimed_.until}, std::memory_order_release);
+    log.spin.count(site);
     return true;
   }
 
@@ -48,11 +45,9 @@ class PollSampler {
 
   // The thread makes another call.
   [[gnu::always_inline]] void end_spin() {
-    if (spin_.quick_turns == 0) [[likely]] {
-      return;
+    if (quick_turns_ != 0) [[unlikely]] {
+      forget_spin();
     }
-    push_untimed();
-    spin_ = {};
   }
 
  private:
@@ -73,6 +68,7 @@ class PollSampler {
   };
 
   [[gnu::noinline]] void push_untimed();
+  [[gnu::noinline]] void forget_spin();
   Turn end_stretch(CallEntry& poll, uint32_t skipped, bool was_hit);
   Turn audit(const CallEntry& poll, bool was_hit);
   void note_long_turn(uint64_t ticks, bool is_inside_poll);
@@ -80,11 +76,9 @@ class PollSampler {
   void plan(uint64_t now);
   void calibrate(uint64_t now);
 
-  struct alignas(8) {
-    uint16_t left = 0, planned = 0;  // Untimed polls of this stretch.
-    uint32_t quick_turns = 0;
-  } spin_;
-  UntimedPollsEntry untimed_;  // Its site is 0 if all have been pushed.
+  uint32_t quick_turns_ = 0;
+  uint32_t planned_ = 0;       // Untimed polls of this stretch.
+  uint32_t untimed_site_ = 0;  // Of the latest ones; 0 if all have been pushed.
   ThreadLog& log_;
   PathSampler& paths_;
   PollPauses pauses_;

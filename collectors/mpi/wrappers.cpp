@@ -10,6 +10,7 @@
 #include "collectors/mpi/loader.h"
 #include "collectors/mpi/one_sided.h"
 #include "collectors/mpi/point_to_point.h"
+#include "collectors/mpi/repeated_polls.h"
 
 namespace hpcprof::mpi {
 namespace {
@@ -50,10 +51,10 @@ template <class... Arguments>
 }
 
 // Only a thread's outermost call is recorded, whichever name it came by: libraries and bindings
-// build some MPI functions from others.
+// build some MPI functions from others. `then` gets each call that was recorded.
 template <class Handler, class Signature, class... Arguments>
 [[gnu::always_inline]] inline int trace(Arguments... arguments, const Target& target,
-                                        arch::CallFrame frame) {
+                                        arch::CallFrame frame, auto then) {
   const auto next = reinterpret_cast<Signature*>(target.next.load(std::memory_order_relaxed));
   ThreadLog* log = current_log;
   MpiThread* thread = log != nullptr ? log->state<MpiThread>(Source::kMpi) : nullptr;
@@ -82,30 +83,56 @@ template <class Handler, class Signature, class... Arguments>
       !kIsEssential || world.tracing ? thread->sites.find(*log, function, frame) : 0;
   Call call(
       *log, *thread, site, frame, requires { requires Handler::kPolls; });
-  return Handler::handle(call, next, arguments...);
+  const int code = Handler::handle(call, next, arguments...);
+  then(call);
+  return code;
 }
 
 // One copy for all the functions that have this handler and type.
 template <class Handler, class Signature, class... Arguments>
 [[gnu::noinline]] int trace_apart(Arguments... arguments, const Target& target,
                                   arch::CallFrame frame) {
-  return trace<Handler, Signature, Arguments...>(arguments..., target, frame);
+  return trace<Handler, Signature, Arguments...>(arguments..., target, frame, [](Call&) {});
 }
 
-template <int kNumber, class Handler, class Signature, class... Arguments>
+template <int kRow, class Handler, class Signature, class... Arguments>
 struct Wrapper {
+  static constexpr int kNumber = kRow;
   static inline constinit Target target;
+
+  static const Function* function() { return target.functions.data(); }
 
   [[gnu::flatten]] static int call(Arguments... arguments) {
     const arch::CallFrame frame = arch::CallFrame::here();
     int code = MPI_SUCCESS;
-    if constexpr (requires { Handler::kIsInlined; }) {
-      code = trace<Handler, Signature, Arguments...>(arguments..., target, frame);
+    if constexpr (requires { Handler::kIsRepeated; }) {
+      code = poll(arguments..., frame);
+    } else if constexpr (requires { Handler::kIsInlined; }) {
+      code = trace<Handler, Signature, Arguments...>(arguments..., target, frame, [](Call&) {});
     } else {
       code = trace_apart<Handler, Signature, Arguments...>(arguments..., target, frame);
     }
     asm volatile("" ::: "memory");  // No tail call: this frame has to outlast `trace`.
     return code;
+  }
+
+ private:
+  [[gnu::always_inline]] static int poll(Arguments... arguments, arch::CallFrame frame) {
+    using Repeats = Repeater<Wrapper, typename Handler::Repeat>;
+    ThreadLog* const log = current_log;
+    if (!Repeats::is_repeat(log, frame) || !Handler::Repeat::serves(arguments...)) [[unlikely]] {
+      return poll_afresh(arguments..., frame);
+    }
+    const auto next = reinterpret_cast<Signature*>(target.next.load(std::memory_order_relaxed));
+    return Repeats::run(*log, next, arguments...);
+  }
+
+  [[gnu::noinline, gnu::flatten]] static int poll_afresh(Arguments... arguments,
+                                                         arch::CallFrame frame) {
+    return trace<Handler, Signature, Arguments...>(arguments..., target, frame, [&](Call& call) {
+      if (call.follows_its_like && Handler::Repeat::serves(arguments...))
+        Repeater<Wrapper, typename Handler::Repeat>::expect(call, frame);
+    });
   }
 };
 

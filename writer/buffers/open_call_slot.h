@@ -58,14 +58,10 @@ class OpenCallSlot {
     return copy;
   }
 
-  // The site of the poll that the thread is in, if that is not timed and so not described; or 0.
-  void set_untimed_poll(uint32_t site) { untimed_poll_.store(site, std::memory_order_relaxed); }
-  uint32_t untimed_poll() const { return untimed_poll_.load(std::memory_order_relaxed); }
-
  private:
   static constexpr auto kPublish = std::memory_order_release;
 
-  std::atomic<uint32_t> site_ = 0, comm_ = 0, awaited_count_ = 0, untimed_poll_ = 0;
+  std::atomic<uint32_t> site_ = 0, comm_ = 0, awaited_count_ = 0;
   std::atomic<Kind> kind_ = Kind::kPlain;
   std::atomic<uint64_t> begin_ticks_ = 0;
   std::array<std::atomic<Awaited>, kMaxPeers> awaited_{};

@@ -37,7 +37,7 @@ void* ThreadLog::operator new(size_t /*size*/) noexcept { return spare_logs.take
 void ThreadLog::operator delete(void* memory) { spare_logs.give_back(memory); }
 
 bool ThreadLog::wait_for_room(size_t bytes) {
-  wants_time.store(true, std::memory_order_relaxed);
+  spin.time_next_poll();
   if (calls.make_room(bytes)) {
     gave_up_ = false;
     if (calls.is_filling_up()) recorder.wake();
@@ -79,7 +79,7 @@ void ThreadLog::push_launch(const LaunchEntry& launch,
 
 void ThreadLog::push_sample(const SampleEntry& sample,
                             std::span<const stacks::CodeAddress> frames) {
-  wants_time.store(true, std::memory_order_relaxed);
+  spin.time_next_poll();
   last_sample_ticks.store(sample.ticks, std::memory_order_relaxed);
   const size_t bytes = sizeof sample + frames.size_bytes();
   const bool had_room = samples.has_room(bytes);

@@ -19,6 +19,7 @@
 #include "writer/buffers/open_ranges.h"
 #include "writer/buffers/os_call_queue.h"
 #include "writer/buffers/ring.h"
+#include "writer/buffers/spin_slot.h"
 #include "writer/thread_time.h"
 
 namespace hpcprof {
@@ -108,12 +109,8 @@ class ThreadLog {
   uint64_t created_ns = 0;         // Likewise.
   ThreadClocks last_clocks;        // Set by `end`.
   std::vector<int32_t> last_cpus;  // Set by `end`.
-  // A tick, a drain or some slow work of ours has come since the last timed poll. The next one is
-  // timed, to place it.
-  std::atomic<bool> wants_time = false;
   std::atomic<uint64_t> last_sample_ticks = 0;
-  // The latest untimed polls, which enter the ring only when something else comes.
-  std::atomic<UntimedPollsEntry> untimed_polls;
+  SpinSlot spin;
   OpenCallSlot open_call;
   OpenRanges ranges;
   std::unique_ptr<ThreadCounters> counters;  // Set before Recorder::attach returns, or never.

@@ -18,8 +18,8 @@ void Track::drain(size_t chunk_bytes, const std::function<size_t()>& on_full) {
   // The open-call slot is read before the ring, so that if its call ends meanwhile, the ring shows
   // that.
   if (const auto entered = log_.open_call.read()) entered_ = *entered;
-  untimed_poll_ = log_.open_call.untimed_poll();
-  const UntimedPollsEntry latest_polls = log_.untimed_polls.load(std::memory_order_acquire);
+  untimed_poll_ = log_.spin.open_site();
+  const UntimedPollsEntry latest_polls = log_.spin.latest();
   const uint64_t drain_ns = context_.clock.to_ns(log_.now());
   log_.calls.consume_runs([&](RingEntries& entries) {
     const uint32_t kind = entries.kind();
@@ -43,7 +43,7 @@ void Track::drain(size_t chunk_bytes, const std::function<size_t()>& on_full) {
   // The rest of their time counts as idle, if their spin goes on.
   if (!untimed_polls_.empty())
     end_spin(std::min(call_.end_ns + untimed_polls_.inside_ns(), drain_ns));
-  log_.wants_time.store(true, std::memory_order_relaxed);
+  log_.spin.time_next_poll();
   log_.samples.consume([&](uint32_t kind, const void* payload, size_t bytes) {
     if (chunk_.records.size() + context_.definitions.fresh.size() >= chunk_bytes)
       chunk_bytes = on_full();
