@@ -202,6 +202,10 @@ void Drain::hold_binaries(std::function<void()> then) {
   spooler_->then(std::move(then));
 }
 
+void Drain::note_end_of_start_up() {
+  for (Thread& thread : threads_) thread.track.off_cpu().slow_down();
+}
+
 void Drain::note_child_end(const format::ChildEnd& end) {
   if (!has_little_room()) definitions().add(end);
 }

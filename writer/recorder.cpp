@@ -183,6 +183,11 @@ void Recorder::flush_soon() {
   wake();
 }
 
+void Recorder::note_end_of_start_up() {
+  post([](Drain& drain) { drain.note_end_of_start_up(); });
+  wake();
+}
+
 void Recorder::hold_binaries() {
   const uint32_t last = stacks::last_module_id();
   if (awaited_module_.exchange(last) == last || stopping_) return;

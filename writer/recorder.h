@@ -128,6 +128,9 @@ class Recorder {
   // Brings the next flush forward to now, and does not wait for it.
   void flush_soon();
 
+  // The short sleeps so far were a library's start-up, so frequent looks need not go on for them.
+  void note_end_of_start_up();
+
   // Waits for a whole pass of the recording thread, which also watches new threads.
   void catch_up() { request(handled_); }
 

@@ -134,6 +134,7 @@ void begin_world(Recorder& recorder) {
   }
   const auto everyone = define_world(recorder);
   announce_rank(recorder, everyone->rank, everyone->size);
+  recorder.note_end_of_start_up();
 }
 
 void end_world() {

@@ -61,6 +61,7 @@ class OffCpuTrack {
 
   // The period of looks that its time needs, from that of ticks up to kSlowPeriod.
   uint64_t wanted_period_ns() const;
+  void slow_down() { uncertain_ns_ = 0; }  // To the period of a new thread.
 
   // False for a thread that is asleep where the last status left it, and has hardly run.
   bool has_news() const;
