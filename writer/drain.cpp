@@ -15,6 +15,7 @@ namespace {
 constexpr uint64_t kFlushPeriod = 500 * kMillisecond;
 constexpr size_t kChunkBytes = 256 << 10;
 constexpr size_t kPacking = 3;  // Records shrink by about this factor.
+constexpr size_t kBatchBytes = 128 << 10;  // Between two flushes, the disk thread gets no less.
 
 // How far the disk may fall behind before detail is given up. They bound our memory.
 constexpr size_t kUntimedBacklog = 4 << 20;
@@ -145,8 +146,9 @@ void Drain::pass(format::State state, bool is_requested) {
       for (Thread& thread : threads_) thread.track.off_cpu().fold();
     }
     follow_program_stderr();
+    send();
   }
-  send();
+  is_requested || !unsaid_.empty() ? send() : send_batch();
 
   // Last, because a process's first perf event can take the kernel tens of milliseconds.
   for (Thread& thread : threads_) {
@@ -231,7 +233,7 @@ void Drain::drain_threads() {
     const bool has_ended = thread->log->has_ended();
     if (has_ended) read_messages();  // A message may carry the thread's name.
     thread->track.drain(chunk_bytes(), [&] {
-      seal_events(*thread);
+      thread->name ? seal_track(thread->track) : seal_events(*thread);
       return send_full_chunk();
     });
     if (has_ended) retire(*thread);
@@ -256,7 +258,7 @@ void Drain::drain_gpu(const std::vector<GpuBatch>& batches) {
 }
 
 size_t Drain::send_full_chunk() {
-  send();
+  send_batch();
   choose_detail();
   return chunk_bytes();
 }
@@ -315,6 +317,7 @@ void Drain::update_listing(format::State state) {
   if ((was_listing != will_list || budget_.is_flush_due()) &&
       spooler_->backlog_bytes() < kTotalsBacklog) {
     flush(state);
+    send();
     bytes = committed_bytes();
   }
   if (budget_.is_stretch_due()) budget_.begin_stretch(bytes);
@@ -435,6 +438,10 @@ void Drain::flush(format::State state) {
   seal(format::ChunkKind::kDefinitions, definitions().repeated);
   seal_status(state, time_ns);
   if (has_only_totals) budget_.note_flush(sealed_bytes() - defined_bytes_ - bytes_before);
+}
+
+void Drain::send_batch() {
+  if (unsent_.size() >= kBatchBytes) send();
 }
 
 void Drain::send() {

@@ -100,6 +100,7 @@ class Drain {
   void seal_status(format::State state, uint64_t time_ns);
   void flush(format::State state);
   void send();
+  void send_batch();
   size_t send_full_chunk();  // Returns the size for the next chunk.
 
   Recorder& recorder_;
