@@ -8,6 +8,7 @@ foreach(abi IN ITEMS standard ${HPCPROF_BACKENDS})
   hpcprof_in_process_library(hpcprof-mpi-${abi} MODULE
     call_sites.cpp
     completion.cpp
+    datatypes.cpp
     exposure.cpp
     groups.cpp
     path_sampler.cpp

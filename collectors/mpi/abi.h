@@ -4,13 +4,10 @@
 // predefined handles, such as MPI_COMM_WORLD, which are addresses of its variables.
 #pragma once
 
-#include <array>
-#include <atomic>
 #include <cstdint>
 #include <type_traits>
 
 #include "collectors/mpi/signatures.h"
-#include "common/base/hash.h"
 
 namespace hpcprof::mpi {
 
@@ -33,14 +30,7 @@ struct Library {
   void* complete_request = nullptr;  // Open MPI's.
   MPI_Comm world{}, self{}, no_comm{};
   MPI_Op no_op{};
-
-  // The commonest predefined types, whose handles never change their meaning. Each is asked for its
-  // size at its first use.
-  struct CommonType {
-    MPI_Datatype type{};
-    std::atomic<uint64_t> bytes = 0;
-  };
-  std::array<CommonType, 256> common_types;
+  MPI_Datatype no_type{};
 
   bool is_open_mpi() const { return complete_request != nullptr; }
 };
@@ -99,26 +89,6 @@ inline bool is_born_complete(MPI_Request request) {
 }
 
 #endif
-
-inline Library::CommonType& place_of_type(MPI_Datatype type) {
-  return library.common_types[hash_slot(key_of(type), 8)];
-}
-
-[[gnu::noinline]] inline uint64_t ask_size(MPI_Datatype type) {
-  MPI_Count size = 0;
-  library.Type_size_x(type, &size);
-  if (Library::CommonType& common = place_of_type(type); common.type == type)
-    common.bytes.store(size, std::memory_order_relaxed);
-  return static_cast<uint64_t>(size);
-}
-
-// Only after a call has accepted `type`. With no elements, it may be anything.
-inline uint64_t bytes_of(MPI_Count count, MPI_Datatype type) {
-  if (count <= 0) return 0;
-  const Library::CommonType& common = place_of_type(type);
-  const uint64_t size = common.type == type ? common.bytes.load(std::memory_order_relaxed) : 0;
-  return static_cast<uint64_t>(count) * (size != 0 ? size : ask_size(type));
-}
 
 inline bool is_error(int code, int error_class) {
   int found = MPI_SUCCESS;

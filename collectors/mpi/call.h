@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "collectors/mpi/call_sites.h"
+#include "collectors/mpi/datatypes.h"
 #include "collectors/mpi/groups.h"
 #include "collectors/mpi/poll_sampler.h"
 #include "collectors/mpi/world.h"
@@ -66,7 +67,9 @@ struct WrapperFrame {
 };
 
 struct MpiThread : ThreadState {
-  explicit MpiThread(ThreadLog& log) : polls(log, paths), paths(log) { ++world.threads; }
+  explicit MpiThread(ThreadLog& log) : freed_types(log), polls(log, paths), paths(log) {
+    ++world.threads;
+  }
   ~MpiThread() override { --world.threads; }
 
   // Whether `frame` lies inside a call that is being traced.
@@ -100,6 +103,7 @@ struct MpiThread : ThreadState {
   Scratch<MPI_Status> statuses;
   size_t first_active = 0;  // In the last long array of requests.
 
+  FreedTypes freed_types;
   PollSampler polls;
   PathSampler paths;
   CallSites sites{paths};

@@ -7,6 +7,7 @@
 
 #include <type_traits>
 
+#include "collectors/mpi/datatypes.h"
 #include "collectors/mpi/groups.h"
 
 namespace hpcprof::mpi {

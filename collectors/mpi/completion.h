@@ -148,7 +148,8 @@ struct Test : Polls<> {
     return run(call, Repeat(arguments...), next, arguments...);
   }
 
-  [[gnu::always_inline]] static int run(Call& call, const Repeat& test, auto next, auto... arguments) {
+  [[gnu::always_inline]] static int run(Call& call, const Repeat& test, auto next,
+                                        auto... arguments) {
     const auto describe = [&] { describe_request(call, test.before); };
     return test.end(call,
                     call.poll(describe, test.flag, next, test.status.in_place_of(arguments)...));

@@ -1,6 +1,7 @@
 // The shortest way through a wrapper, for an untimed poll that comes from the same place as the one
-// before it. Its site is known, and if it is empty it is only counted. A program may wait for memory
-// between two polls, and then each instruction here takes the place of one that overlaps that wait.
+// before it. Its site is known, and if it is empty it is only counted. A program may wait for
+// memory between two polls, and then each instruction here takes the place of one that overlaps
+// that wait.
 //
 // The handler has a type `Repeat`, which is made from the arguments and keeps what the poll needs
 // afterwards. It has the poll's `flag` and `status`, a function `end` that records what the poll
@@ -46,7 +47,9 @@ class Repeater {
     log.spin.set_open_site(0);
     const arch::CallFrame frame = arch::CallFrame::here();
     if (code != MPI_SUCCESS || *poll.flag != 0 || !log.spin.may_repeat(frame.record()))
-      [[unlikely]] { return end(log, frame, poll, code); }
+        [[unlikely]] {
+      return end(log, frame, poll, code);
+    }
     log.spin.count_again();
     return MPI_SUCCESS;
   }
@@ -54,7 +57,8 @@ class Repeater {
  private:
   // One line can call several functions through a pointer, and a binding calls for many lines.
   static uint64_t key_of(const SpinSlot& spin, arch::CallFrame frame) {
-    return frame.record()->return_address + *spin.repeat_origin + (uint64_t{Wrapper::kNumber} << 50);
+    return frame.record()->return_address + *spin.repeat_origin +
+           (uint64_t{Wrapper::kNumber} << 50);
   }
 
   [[gnu::noinline]] static int end(ThreadLog& log, arch::CallFrame frame, const Repeat& poll,

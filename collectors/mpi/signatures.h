@@ -172,6 +172,7 @@ struct SignaturesFor {
   using Comm_create_from_group = int(MPI_Group, Text, Info, MPI_Errhandler, Comm*);
   using Intercomm_create_from_groups = int(MPI_Group, int, MPI_Group, int, Text, Info,
                                            MPI_Errhandler, Comm*);
+  using Type_free = int(Type*);
   using Comm_free = int(Comm*);
   using Comm_disconnect = Comm_free;
   using Comm_set_info = int(Comm, Info);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "collectors/mpi/datatypes.h"
 #include "collectors/mpi/exposure.h"
 #include "collectors/mpi/groups.h"
 #include "common/base/text.h"
@@ -44,11 +45,13 @@ void find_predefined_handles() {
   library.self = static_cast<MPI_Comm>(find_variable("ompi_mpi_comm_self"));
   library.no_comm = static_cast<MPI_Comm>(find_variable("ompi_mpi_comm_null"));
   library.no_op = static_cast<MPI_Op>(find_variable("ompi_mpi_op_no_op"));
+  library.no_type = static_cast<MPI_Datatype>(find_variable("ompi_mpi_datatype_null"));
 #else
   library.world = MPI_COMM_WORLD;
   library.self = MPI_COMM_SELF;
   library.no_comm = MPI_COMM_NULL;
   library.no_op = MPI_NO_OP;
+  library.no_type = MPI_DATATYPE_NULL;
 #endif
 }
 
@@ -65,10 +68,7 @@ void find_common_types() {
   types = {MPI_DOUBLE,           MPI_FLOAT, MPI_INT,    MPI_BYTE, MPI_CHAR, MPI_LONG,
            MPI_DOUBLE_PRECISION, MPI_REAL,  MPI_INTEGER};
 #endif
-  // The first to come keeps a place, so that threads which race here agree.
-  for (const MPI_Datatype type : types) {
-    if (MPI_Datatype& place = place_of_type(type).type; place == MPI_Datatype{}) place = type;
-  }
+  expect_common_types(types);
 }
 
 // "Open MPI v4.1.4" or "MPICH Version: 4.0.2".

@@ -105,7 +105,10 @@ struct Wrapper {
   [[gnu::flatten]] static int call(Arguments... arguments) {
     const arch::CallFrame frame = arch::CallFrame::here();
     int code = MPI_SUCCESS;
-    if constexpr (requires { Handler::kIsRepeated; }) {
+    if constexpr (requires { Handler::watch(arguments...); }) {
+      Handler::watch(arguments...);
+      code = next()(arguments...);
+    } else if constexpr (requires { Handler::kIsRepeated; }) {
       code = poll(arguments..., frame);
     } else if constexpr (requires { Handler::kIsInlined; }) {
       code = trace<Handler, Signature, Arguments...>(arguments..., target, frame, [](Call&) {});
@@ -117,14 +120,17 @@ struct Wrapper {
   }
 
  private:
+  static Signature* next() {
+    return reinterpret_cast<Signature*>(target.next.load(std::memory_order_relaxed));
+  }
+
   [[gnu::always_inline]] static int poll(Arguments... arguments, arch::CallFrame frame) {
     using Repeats = Repeater<Wrapper, typename Handler::Repeat>;
     ThreadLog* const log = current_log;
     if (!Repeats::is_repeat(log, frame) || !Handler::Repeat::serves(arguments...)) [[unlikely]] {
       return poll_afresh(arguments..., frame);
     }
-    const auto next = reinterpret_cast<Signature*>(target.next.load(std::memory_order_relaxed));
-    return Repeats::run(*log, next, arguments...);
+    return Repeats::run(*log, next(), arguments...);
   }
 
   [[gnu::noinline, gnu::flatten]] static int poll_afresh(Arguments... arguments,

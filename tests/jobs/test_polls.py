@@ -41,6 +41,31 @@ def test_without_ticks_every_poll_is_timed():
     assert len(long_polls()) == ROUNDS
 
 
+def calls_by_line(name):
+    return {site["location"].rsplit("/")[-1]: site["calls"]
+            for site in table("mpi_sites") if site["name"] == name}
+
+
+def test_runs_of_polls_count_for_their_own_lines(mpi):
+    record("runs_from_two_lines", mpi=mpi)
+    assert calls_by_line("MPI_Testany") == {line_of("polls.c", "// the first line"): 101_000,
+                                            line_of("polls.c", "// the second line"): 202_000}
+
+
+def test_so_do_those_through_a_binding(mpi):
+    run(RUN, *mpirun(1, mpi), PROGRAMS / f"fortran_polls.{mpi}")
+    assert calls_by_line("MPI_Iprobe") == {
+        line_of("fortran_polls.f90", "! the first line"): 101_000,
+        line_of("fortran_polls.f90", "! the second line"): 202_000}
+
+
+def test_the_poll_that_ends_a_spin_records_what_it_found_and_no_call_within_it(mpi):
+    record("spins_that_succeed", mpi=mpi, ranks=2)
+    assert calls()["MPI_Irecv"] == (60, 0, sum(range(60)))
+    assert len(slices(trace(), "MPI_Iprobe")) == 20
+    assert "MPI_Barrier" not in calls()
+
+
 def test_a_thread_that_never_leaves_a_poll_is_in_it():
     record("stuck_in_a_poll", status=None)
     assert row(table("open_calls"), name="MPI_Test", state="blocked")["open_ns"] > 0.3e9
@@ -56,6 +81,13 @@ def test_a_call_by_another_fiber_during_a_poll_leaves_later_times_right():
 def test_a_communicator_may_be_freed_under_a_probe():
     record("free_under_a_probe", mpi="mpich", ranks=2)
     assert calls()["MPI_Probe"][0] == 1
+
+
+def test_a_datatype_may_be_freed_under_a_send(mpi):
+    record("free_under_a_send", mpi=mpi, ranks=2)
+    assert calls()["MPI_Ssend"] == (1, 4000, 0)
+    assert calls()["MPI_Send"] == (1, 12, 0)
+    assert "MPI_Type_free" not in calls()
 
 
 def test_the_one_active_request_of_many_is_what_a_thread_waits_for():

@@ -50,6 +50,8 @@ class OpenCallSlot {
 
   void enter(uint64_t ticks) { begin_ticks_.store(ticks, kPublish); }
 
+  uint64_t begin_ticks() const { return begin_ticks_; }
+
   // Returns nothing if the thread is in the middle of describing a call.
   std::optional<Snapshot> read() const {
     Snapshot copy{begin_ticks_, site_, comm_, kind_, awaited_count_};

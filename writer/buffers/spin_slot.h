@@ -1,4 +1,5 @@
-// All that an untimed poll reads and writes. collectors/mpi/poll_sampler.h says which polls those are.
+// All that an untimed poll reads and writes. collectors/mpi/poll_sampler.h says which polls those
+// are.
 #pragma once
 
 #include <atomic>

@@ -27,6 +27,7 @@ hpcprof_mpi_program(synchronising synchronising.c)
 hpcprof_mpi_program(throwing throwing.cpp)
 hpcprof_mpi_program(time_steps time_steps.c)
 # With mpif.h there are no interfaces, and one function gets arguments of several types.
+hpcprof_fortran_program(fortran_polls fortran_polls.f90)
 hpcprof_fortran_program(bindings77 bindings.F90 -DBINDING=77 -fallow-argument-mismatch -w)
 hpcprof_fortran_program(bindings90 bindings.F90 -DBINDING=90)
 hpcprof_fortran_program(bindings2008 bindings.F90 -DBINDING=2008)

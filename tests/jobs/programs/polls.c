@@ -147,6 +147,100 @@ static void yield_in_a_poll(const char* unused) {
   MPI_Finalize();
 }
 
+// Runs of polls from two lines take turns.
+static void runs_from_two_lines(const char* unused) {
+  begin(MPI_THREAD_SINGLE);
+  enum { kRun = 101, kRuns = 1000 };
+  char in[8], out[8] = {0};
+  int found = 0, index = 0;
+  MPI_Request first, second;
+  MPI_Irecv(in, 4, MPI_CHAR, 0, 1, MPI_COMM_SELF, &first);
+  MPI_Irecv(in + 4, 4, MPI_CHAR, 0, 2, MPI_COMM_SELF, &second);
+  for (int run = 0; run < kRuns; ++run) {
+    for (int i = 0; i < kRun; ++i)
+      MPI_Testany(1, &first, &index, &found, MPI_STATUS_IGNORE);  // the first line
+    for (int i = 0; i < 2 * kRun; ++i)
+      MPI_Testany(1, &second, &index, &found, MPI_STATUS_IGNORE);  // the second line
+  }
+  MPI_Send(out, 3, MPI_CHAR, 0, 1, MPI_COMM_SELF);
+  MPI_Send(out, 2, MPI_CHAR, 0, 2, MPI_COMM_SELF);
+  MPI_Wait(&first, MPI_STATUS_IGNORE);
+  MPI_Wait(&second, MPI_STATUS_IGNORE);
+  MPI_Finalize();
+}
+
+static int answer_with_a_call(void* unused, MPI_Status* status) {
+  MPI_Barrier(MPI_COMM_SELF);
+  return answer(unused, status);
+}
+
+// On two ranks. Rank 0 spins until each message has come, by one kind of poll after another. Then
+// it spins until a request's callback calls MPI.
+static void spins_that_succeed(const char* unused) {
+  begin(MPI_THREAD_SINGLE);
+  int rank = 0, index = 0;
+  char bytes[64] = {0};
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  for (int tag = 0; tag < 60 && rank == 1; ++tag) {
+    nap(0.002);
+    MPI_Ssend(bytes, tag, MPI_CHAR, 0, tag, MPI_COMM_WORLD);
+  }
+  for (int tag = 0; tag < 60 && rank == 0; ++tag) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    int found = 0;
+    while (tag % 3 == 0 && !found) MPI_Iprobe(1, tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    MPI_Irecv(bytes, 64, MPI_CHAR, MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &request);
+    while (tag % 3 == 1 && !found) MPI_Testany(1, &request, &index, &found, MPI_STATUS_IGNORE);
+    while (request != MPI_REQUEST_NULL) MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+  }
+  for (int round = 0; round < 20 && rank == 0; ++round) {
+    MPI_Request request = request_with(answer_with_a_call);
+    for (int i = 0, done = 0; !done; ++i) {
+      if (i == 10000 + round) MPI_Grequest_complete(request);
+      MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    }
+  }
+  MPI_Finalize();
+}
+
+static void start_until_it_spins(pthread_t* thread, void* (*body)(void*)) {
+  pthread_create(thread, NULL, body, NULL);
+  clockid_t clock = 0;
+  pthread_getcpuclockid(*thread, &clock);
+  while (seconds_on(clock) < 0.05) nap(0.01);
+}
+
+static MPI_Datatype doomed_type;
+static int numbers[2000];
+static void* send_with_doomed_type(void* unused) {
+  MPI_Ssend(numbers, 1, doomed_type, 1, 5, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_SELF);
+  MPI_Send(numbers, 1, doomed_type, 1, 6, MPI_COMM_WORLD);
+  return NULL;
+}
+
+// On two ranks. Rank 0 frees a type of 1,000 numbers while its other thread sends with it. The
+// thread's next message has a type of 3.
+static void free_under_a_send(const char* unused) {
+  begin(MPI_THREAD_MULTIPLE);
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  pthread_t thread = 0;
+  if (rank == 0) {
+    MPI_Type_vector(1000, 1, 2, MPI_INT, &doomed_type);
+    MPI_Type_commit(&doomed_type);
+    start_until_it_spins(&thread, send_with_doomed_type);
+    MPI_Type_free(&doomed_type);
+    MPI_Type_contiguous(3, MPI_INT, &doomed_type);
+    MPI_Type_commit(&doomed_type);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  for (int tag = 5; tag <= 6 && rank == 1; ++tag)
+    MPI_Recv(numbers, 1000, MPI_INT, 0, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (rank == 0) pthread_join(thread, NULL);
+  MPI_Finalize();
+}
+
 static MPI_Comm doomed;
 static void* probe(void* unused) {
   MPI_Probe(1, 5, doomed, MPI_STATUS_IGNORE);
@@ -162,10 +256,7 @@ static void free_under_a_probe(const char* unused) {
   MPI_Comm mine = doomed;
   pthread_t thread = 0;
   if (rank == 0) {
-    pthread_create(&thread, NULL, probe, NULL);
-    clockid_t clock = 0;
-    pthread_getcpuclockid(thread, &clock);
-    while (seconds_on(clock) < 0.05) nap(0.01);  // It spins in the probe.
+    start_until_it_spins(&thread, probe);
     MPI_Comm_free(&mine);
   }
   MPI_Barrier(MPI_COMM_WORLD);
@@ -176,4 +267,5 @@ static void free_under_a_probe(const char* unused) {
 
 RUN_ONE_OF(SCENARIO(long_turns), SCENARIO(stuck_in_a_poll), SCENARIO(stuck_on_one_of_many),
            SCENARIO(many_requests), SCENARIO(racing_requests), SCENARIO(yield_in_a_poll),
+           SCENARIO(runs_from_two_lines), SCENARIO(spins_that_succeed), SCENARIO(free_under_a_send),
            SCENARIO(free_under_a_probe))

@@ -13,6 +13,7 @@ bool has_traced_name(std::string_view name) {
   if (name.starts_with('P')) name.remove_prefix(1);
   if (!name.starts_with("MPI_")) return false;
   static const std::set<std::string_view> kTraced = {
+#define ONLY_RECORDED
 #define FUNCTION(name, ...) #name,
 #define LARGE(name, ...) #name "_c",  // NOLINT(bugprone-suspicious-missing-comma)
 #include "collectors/mpi/functions.def"
