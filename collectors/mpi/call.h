@@ -185,8 +185,9 @@ class Call {
       log.spin.set_open_site(site);
       code = next(arguments...);
       log.spin.set_open_site(0);
-      follows_its_like = thread.polls.is_counting(site);
+      const bool was_counting = thread.polls.is_counting(site);
       if (code == MPI_SUCCESS && *found == 0 && thread.polls.count(log, site)) [[likely]] {
+        follows_its_like = was_counting;
         return code;
       }
     } else {
@@ -214,7 +215,7 @@ class Call {
   ThreadLog& log;
   MpiThread& thread;
   const uint32_t site;
-  bool follows_its_like = false;  // It is the second untimed poll in a row from its site.
+  bool follows_its_like = false;  // It was only counted, as was the poll before it from its site.
 
  private:
   const arch::CallFrame frame_;
