@@ -12,10 +12,19 @@ STEPS = 5_000_000
 CALLS = 500_000
 
 
-def loop() -> None:
-    start, total = time.process_time(), 0
-    for step in range(STEPS):
+def sum_squares(steps: int) -> None:
+    total = 0
+    for step in range(steps):
         total += step * step % 7
+
+
+def loop() -> None:
+    """The first second is not timed. It has what is done once a run, such as copying names."""
+    warm = time.monotonic() + 1
+    while time.monotonic() < warm:
+        sum_squares(STEPS // 100)
+    start = time.process_time()
+    sum_squares(STEPS)
     print("ns_per_step", (time.process_time() - start) * 1e9 / STEPS)
 
 
