@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "common/base/saturating.h"
+
 namespace hpcprof::report {
 
 constexpr uint64_t kUnbounded = std::numeric_limits<uint64_t>::max();
@@ -14,7 +16,6 @@ constexpr uint64_t kUnbounded = std::numeric_limits<uint64_t>::max();
 using WideTime = __int128;
 
 constexpr uint64_t saturating_add(uint64_t a, uint64_t b) { return a + b < a ? kUnbounded : a + b; }
-constexpr uint64_t saturating_sub(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
 constexpr void add_to(uint64_t& total, uint64_t more) { total = saturating_add(total, more); }
 
 constexpr uint64_t saturating_mul(uint64_t a, uint64_t b) {
