@@ -33,8 +33,8 @@ Parcels innermost_ranges(BlockStore& store, ParcelSpan ranges) {
   return pieces.finish();
 }
 
-// Labels every moment of a thread: MPI calls first, CUDA calls in their gaps, and samples in what
-// is left.
+// Labels every moment of a thread: MPI calls and spins first, CUDA calls in their gaps, and
+// samples in what is left.
 class Labeller {
  public:
   Labeller(const RankTrace& trace, uint32_t thread, BlockStore& store, LabelNumbers& labels,
@@ -43,6 +43,7 @@ class Labeller {
         labels_(labels),
         tally_(tally),
         ranges_(innermost_ranges(store, trace.track(RankTrace::kRanges, thread))),
+        spins_(store, trace.track(RankTrace::kSpins, thread)),
         gpu_calls_(store, trace.track(RankTrace::kGpuCalls, thread)),
         samples_(store, trace.track(RankTrace::kSamples, thread)),
         off_cpu_(store, ranges_.empty() ? trace.track(RankTrace::kOffCpuSamples, thread) : ranges_),
@@ -72,7 +73,7 @@ class Labeller {
   // This adds the first calls while they are so, and returns the rest.
   std::span<const LabelledInterval> add_undisturbed(std::span<const LabelledInterval> calls) {
     uint64_t until_ns = tally_.window_end_ns(), now_ns = tally_.now_ns();
-    for (const auto* track : {&gpu_calls_, &samples_, &off_cpu_}) {
+    for (const auto* track : {&spins_, &gpu_calls_, &samples_, &off_cpu_}) {
       if (*track) until_ns = std::min(until_ns, (*track)->begin_ns);
     }
     QuestionTally::Piece* piece = tally_.room_for(2 * calls.size());
@@ -93,6 +94,11 @@ class Labeller {
   }
 
   void add_call(const LabelledInterval& call) {
+    for (; spins_ && spins_->begin_ns < call.begin_ns; spins_.next()) in_mpi(*spins_);
+    in_mpi(call);
+  }
+
+  void in_mpi(const LabelledInterval& call) {
     const uint32_t site = labels_.number_of(call.label);
     if (gpu_calls_ && gpu_calls_->begin_ns < call.begin_ns && !in_gpu_calls(call.begin_ns)) {
     } else {
@@ -172,7 +178,7 @@ class Labeller {
   LabelNumbers& labels_;
   QuestionTally& tally_;
   const Parcels ranges_;  // They take the place of samples off the CPU.
-  ParcelReader<LabelledInterval> gpu_calls_, samples_, off_cpu_;
+  ParcelReader<LabelledInterval> spins_, gpu_calls_, samples_, off_cpu_;
   const uint64_t period_ns_, reach_ns_, reach_after_ns_;
   const uint32_t not_sampled_, silence_;
   uint32_t previous_;

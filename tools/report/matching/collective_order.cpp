@@ -3,11 +3,12 @@
 namespace hpcprof::report {
 
 CollectiveOrder::CollectiveOrder(EndpointWriter& writer, const Definitions& definitions,
-                                 bool has_threads, bool is_doubtful)
+                                 bool has_threads, bool is_doubtful, const ThreadGaps* gaps)
     : writer_(writer),
       definitions_(definitions),
       has_threads_(has_threads),
       is_doubtful_(is_doubtful),
+      gaps_(gaps),
       ordinals_(definitions.communicators.slots()),
       memberships_(definitions.groups.size()) {}
 
@@ -28,6 +29,11 @@ void CollectiveOrder::add(const format::FoldedCollectives& folded) {
 
 void CollectiveOrder::number(const Collective& collective) {
   is_broken_ |= has_threads_ && collective.id < std::exchange(last_id_, collective.id);
+  if (gaps_ != nullptr && gaps_->is_certain(collective.poster)) {
+    for (const auto& counts : gaps_->take_until(collective.poster.span.begin_ns, taken_counts_)) {
+      for (const format::FoldedCollectives& folded : counts.collectives) add(folded);
+    }
+  }
   const uint64_t request = uint64_t{collective.communicator} << 32 | collective.request;
   uint32_t ordinal = 0;
   if (collective.is_known) {
@@ -73,7 +79,8 @@ void CollectiveOrder::write(const Collective& collective, uint32_t ordinal,
                             const CallRef* finisher) {
   const Communicator& communicator = definitions_.communicators.at(collective.communicator);
   const Group& group = definitions_.groups[communicator.group];
-  if (communicator.key == 0 || !collective.is_known || is_doubtful_)
+  if (communicator.key == 0 || !collective.is_known || is_doubtful_ ||
+      (gaps_ != nullptr && !gaps_->is_certain(collective.poster)))
     return writer_.add_unexplained(finisher);
   const uint64_t key = collective.request != 0
                            ? hash_combine(communicator.key, collective.request) | 1

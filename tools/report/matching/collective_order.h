@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "tools/report/matching/endpoint_writer.h"
+#include "tools/report/matching/thread_gaps.h"
 #include "tools/report/util/reorder.h"
 
 namespace hpcprof::report {
@@ -29,8 +30,9 @@ class CollectiveOrder {
   };
 
   // With threads, a file is not in the order of posting. If `is_doubtful`, that order is not known.
+  // `gaps` is null unless the rank has both threads and gaps.
   CollectiveOrder(EndpointWriter& writer, const Definitions& definitions, bool has_threads,
-                  bool is_doubtful);
+                  bool is_doubtful, const ThreadGaps* gaps);
 
   void add(const Collective& collective);
 
@@ -72,6 +74,8 @@ class CollectiveOrder {
   EndpointWriter& writer_;
   const Definitions& definitions_;
   const bool has_threads_, is_doubtful_;
+  const ThreadGaps* const gaps_;
+  size_t taken_counts_ = 0;
   Reorder<Collective> unordered_;
   std::map<uint64_t, Pending> pending_;            // By id.
   std::vector<uint32_t> ordinals_;                 // The next ones, by the communicator's slot.

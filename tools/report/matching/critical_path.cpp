@@ -5,16 +5,17 @@ namespace {
 
 // Where the path ends: with the last rank, or as soon as some rank's waits are no longer known.
 std::pair<uint32_t, uint64_t> end_of_path(const Matching& matching,
-                                          std::span<const Interval> regions) {
+                                          std::span<const PathRegion> regions) {
   const auto clock = [&](uint32_t slot) -> const HostClock& {
     return matching.clocks.of(matching.ranks.at(slot).rank);
   };
   uint32_t last = 1;
   for (uint32_t slot = 1; slot < regions.size(); ++slot) {
-    if (clock(slot).run_time(regions[slot].end_ns) > clock(last).run_time(regions[last].end_ns))
+    if (clock(slot).run_time(regions[slot].time.end_ns) >
+        clock(last).run_time(regions[last].time.end_ns))
       last = slot;
   }
-  uint64_t end_ns = regions[last].end_ns;
+  uint64_t end_ns = regions[last].time.end_ns;
   for (uint32_t slot = 1; slot < regions.size(); ++slot) {
     const uint64_t until_ns = matching.ranks.at(slot).listed_until_ns;
     if (until_ns != kUnbounded)
@@ -109,7 +110,7 @@ class RankVisit {
 
 template <class Asking>
 void walk_critical_path(Matching& matching, const AllWaits& waits,
-                        std::span<const Interval> regions, const RunGaps& gaps, uint64_t account,
+                        std::span<const PathRegion> regions, const RunGaps& gaps, uint64_t account,
                         Asking& asker) {
   const IdTable<RankOutline>& ranks = matching.ranks;
   std::vector<std::unique_ptr<RankVisit>> visits(regions.size());
@@ -118,14 +119,15 @@ void walk_critical_path(Matching& matching, const AllWaits& waits,
     const RankOutline& rank = ranks.at(slot);
     if (!visits[slot]) {
       visits[slot] = std::make_unique<RankVisit>(matching, waits, rank);
-      if (!gaps.empty()) visits[slot]->stretches.emplace(gaps, rank, regions[slot]);
+      if (const auto& [time, process] = regions[slot]; !gaps.empty() && process != nullptr)
+        visits[slot]->stretches.emplace(gaps, *process, time);
     }
     RankVisit& visit = *visits[slot];
     now_ns = std::min(now_ns, visit.left_ns);
     const auto [wait, time_ns] = std::is_same_v<Asking, LaneAsker>
                                      ? visit.last_wait(lane, now_ns)
                                      : visit.last_wait_in_call(now_ns);
-    const uint64_t first_ns = regions[slot].begin_ns;
+    const uint64_t first_ns = regions[slot].time.begin_ns;
     visit.left_ns = std::max(first_ns, time_ns);
     if (visit.stretches) [[unlikely]] {
       visit.stretches->split({visit.left_ns, now_ns}, [&](Interval part, Weight weight) {
@@ -142,9 +144,9 @@ void walk_critical_path(Matching& matching, const AllWaits& waits,
   }
 }
 
-template void walk_critical_path(Matching&, const AllWaits&, std::span<const Interval>,
+template void walk_critical_path(Matching&, const AllWaits&, std::span<const PathRegion>,
                                  const RunGaps&, uint64_t, Asker&);
-template void walk_critical_path(Matching&, const AllWaits&, std::span<const Interval>,
+template void walk_critical_path(Matching&, const AllWaits&, std::span<const PathRegion>,
                                  const RunGaps&, uint64_t, LaneAsker&);
 
 }  // namespace hpcprof::report

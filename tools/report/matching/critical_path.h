@@ -15,11 +15,17 @@ struct AllWaits {
   Parcels of_kernels, of_lanes;  // Only in a run with GPUs.
 };
 
+// The time in which the path may be on one rank, on its clock.
+struct PathRegion {
+  Interval time;
+  const Process* process = nullptr;
+};
+
 // Asks about each stretch of the path, under `account`. `regions` are by the rank's slot.
 // `Asking` is Asker or LaneAsker. In a run with `gaps`, the account gets a Weight.
 template <class Asking>
 void walk_critical_path(Matching& matching, const AllWaits& waits,
-                        std::span<const Interval> regions, const RunGaps& gaps, uint64_t account,
+                        std::span<const PathRegion> regions, const RunGaps& gaps, uint64_t account,
                         Asking& asker);
 
 }  // namespace hpcprof::report

@@ -29,7 +29,8 @@ class Diagnoser {
       const Process& process = run.processes[i];
       queries_[slot_of(process)] = {
           selection.has(process), process.from_run_time(selection.time),
-          process.from_run_time(comparable).clip(matching.ranks.at(slot_of(process)).region)};
+          process.from_run_time(comparable).clip(matching.ranks.at(slot_of(process)).region),
+          &process};
     }
   }
 

@@ -47,6 +47,8 @@ class EndpointWriter {
     return endpoint;
   }
 
+  void add(Shard shard, const Endpoint& endpoint) { endpoints_.append(shard.address) = endpoint; }
+
   struct Written {
     Shard shard{};
     const Endpoint* endpoint = nullptr;  // It lasts until another is added.

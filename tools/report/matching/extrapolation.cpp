@@ -20,34 +20,7 @@ void apply_weights(Answers& answers) {
   }
 }
 
-RunGaps::RunGaps(const Matching& matching) : clocks_(matching.clocks) {
-  std::vector<std::pair<int64_t, int64_t>> all;
-  for (uint32_t slot = 1; slot < matching.ranks.slots(); ++slot) {
-    const RankOutline& rank = matching.ranks.at(slot);
-    const HostClock& clock = clocks_.of(rank.rank);
-    for (const Interval gap : rank.unlisted) {
-      if (gap.begin_ns >= rank.region.end_ns) continue;
-      all.emplace_back(clock.run_time(std::max(gap.begin_ns, rank.clock.life.begin_ns)),
-                       gap.end_ns == kUnbounded ? INT64_MAX : clock.run_time(gap.end_ns));
-    }
-  }
-  std::ranges::sort(all);
-  for (const auto& [begin, end] : all) {
-    if (gaps_.empty() || begin > gaps_.back().second) gaps_.emplace_back(begin, end);
-    gaps_.back().second = std::max(gaps_.back().second, end);
-  }
-}
-
-std::vector<Interval> RunGaps::on_clock_of(int32_t rank) const {
-  const HostClock& clock = clocks_.of(rank);
-  std::vector<Interval> own;
-  own.reserve(gaps_.size());
-  for (const auto& [begin, end] : gaps_)
-    own.push_back({clock.own_time(begin), end == INT64_MAX ? kUnbounded : clock.own_time(end)});
-  return own;
-}
-
-Stretches::Stretches(const RunGaps& gaps, const RankOutline& rank, Interval time) {
+Stretches::Stretches(const RunGaps& gaps, const Process& process, Interval time) {
   // Only the end of the first piece stands for a gap, since start-up is not like the rest.
   constexpr uint64_t kLastPart = 8;
   const auto add = [&](uint64_t end_ns, bool is_listed) {
@@ -59,24 +32,26 @@ Stretches::Stretches(const RunGaps& gaps, const RankOutline& rank, Interval time
       pieces.push_back({span, is_listed});
     }
   };
-  for (const Interval gap : gaps.on_clock_of(rank.rank)) {
-    if (pieces.empty()) add(gap.begin_ns - time.clip({0, gap.begin_ns}).length() / kLastPart, true);
+  for (const Interval gap : gaps.on_clock_of(matched_rank(process))) {
+    if (pieces.empty())
+      add(gap.begin_ns - process.recorded_ns(time.clip({0, gap.begin_ns})) / kLastPart, true);
     add(gap.begin_ns, true);
     add(gap.end_ns, false);
   }
   add(kUnbounded, true);
+  for (Piece& piece : pieces) piece.ns = process.recorded_ns(piece.span);
   for (size_t i = 0; i < pieces.size(); ++i) {
     Piece& gap = pieces[i];
-    if (gap.is_listed) continue;
+    if (gap.is_listed || gap.ns == 0) continue;
     const std::vector<size_t> sides = beside(i);
     // The recorder leaves a quarter of the run's time between two stretches, if it has room.
-    const uint64_t age_ns = saturating_sub(gap.span.begin_ns, rank.clock.life.begin_ns);
-    gap.is_covered = sides.size() == 2 || (!sides.empty() && gap.span.length() <= age_ns / 2);
+    const uint64_t age_ns = process.recorded_ns({process.life.begin_ns, gap.span.begin_ns});
+    uint64_t sides_ns = 0;
+    for (const size_t side : sides) add_to(sides_ns, pieces[side].ns);
+    gap.is_covered = sides_ns > 0 && (sides.size() == 2 || gap.ns <= age_ns / 2);
     if (!gap.is_covered) continue;
-    double sides_ns = 0;
-    for (const size_t side : sides) sides_ns += static_cast<double>(pieces[side].span.length());
     for (const size_t side : sides)
-      pieces[side].weight += static_cast<double>(gap.span.length()) / sides_ns;
+      pieces[side].weight += static_cast<double>(gap.ns) / static_cast<double>(sides_ns);
   }
 }
 
@@ -87,9 +62,11 @@ std::vector<size_t> Stretches::beside(size_t gap) const {
   return sides;
 }
 
-WaitWeights::WaitWeights(const RunGaps& gaps, const RankTrace& trace, const RankOutline& rank,
-                         Interval time, Interval region, const BlockStore& store, ParcelSpan waits)
-    : trace_(trace), stretches_(gaps, rank, time.clip(rank.clock.life)), uses_(trace.sites.size()) {
+WaitWeights::WaitWeights(const RunGaps& gaps, const RankTrace& trace, Interval time,
+                         Interval region, const BlockStore& store, ParcelSpan waits)
+    : trace_(trace),
+      stretches_(gaps, *trace.process, time.clip(trace.process->life)),
+      uses_(trace.sites.size()) {
   for (ParcelReader<LabelledInterval> call(store, trace.track(RankTrace::kCalls)); call;
        call.next()) {
     add({{call->begin_ns, call->end_ns()}, call->length_ns, static_cast<uint32_t>(call->label), 1});
@@ -111,7 +88,7 @@ WaitWeights::WaitWeights(const RunGaps& gaps, const RankTrace& trace, const Rank
       if (const uint64_t ns = extrapolate(uses_[site], piece)) add_to(unexplained_ns[site], ns);
     }
   }
-  describe(gaps, rank, region, store);
+  describe(gaps, region, store);
 }
 
 WaitWeights::Use& WaitWeights::use_of(uint32_t site, size_t piece) {
@@ -140,8 +117,7 @@ uint64_t WaitWeights::extrapolate(std::vector<Use>& uses, size_t gap) const {
     add_to(both.ns, uses[side].ns);
     add_to(both.unexplained_ns, uses[side].unexplained_ns);
     both.calls += uses[side].calls;
-    at_pace_ns = std::max(at_pace_ns, scaled_by(uses[side].ns, pieces[gap].span.length(),
-                                                pieces[side].span.length()));
+    at_pace_ns = std::max(at_pace_ns, scaled_by(uses[side].ns, pieces[gap].ns, pieces[side].ns));
   }
   if (!pieces[gap].is_covered || both.calls < kLeastCalls || both.ns == 0 ||
       both.unexplained_ns > both.ns / 2) {
@@ -154,25 +130,29 @@ uint64_t WaitWeights::extrapolate(std::vector<Use>& uses, size_t gap) const {
   return uses[gap].ns - ns;
 }
 
-void WaitWeights::describe(const RunGaps& gaps, const RankOutline& rank, Interval region,
-                           const BlockStore& store) {
-  const Stretches compared(gaps, rank, region);
+void WaitWeights::describe(const RunGaps& gaps, Interval region, const BlockStore& store) {
+  const Stretches compared(gaps, *trace_.process, region);
   for (const Stretches::Piece& piece : compared.pieces) {
-    const uint64_t ns = piece.span.length();
+    const uint64_t ns = piece.ns;
     if (piece.is_listed) add_to(thinning.outside_mpi_ns, Weight(piece.weight).times(ns));
     if (piece.is_listed && thinning.since_ns == 0) continue;
     add_to(thinning.since_ns, ns);
     add_to(thinning.listed_ns, piece.is_listed ? ns : 0);
     add_to(thinning.uncovered_ns, piece.is_covered ? 0 : ns);
-    thinning.stretches += piece.is_listed ? 1 : 0;
+    thinning.stretches += piece.is_listed && ns > 0 ? 1 : 0;
   }
-  for (ParcelReader<LabelledInterval> call(store, trace_.track(RankTrace::kCalls)); call;
-       call.next()) {
-    compared.split({call->begin_ns, call->end_ns()}, [&](Interval part, Weight weight) {
-      thinning.outside_mpi_ns =
-          saturating_sub(thinning.outside_mpi_ns, weight.times(part.length()));
+  const auto leave_out = [&](Interval span, uint64_t ns) {
+    compared.split(span, [&](Interval part, Weight weight) {
+      const uint64_t part_ns = scaled_by(ns, part.length(), span.length());
+      thinning.outside_mpi_ns = saturating_sub(thinning.outside_mpi_ns, weight.times(part_ns));
     });
-  }
+  };
+  for (ParcelReader<LabelledInterval> call(store, trace_.track(RankTrace::kCalls)); call;
+       call.next())
+    leave_out({call->begin_ns, call->end_ns()}, call->length_ns);
+  for (ParcelReader<LabelledInterval> total(store, trace_.track(RankTrace::kTotals)); total;
+       total.next())
+    leave_out({total->begin_ns, total->end_ns()}, total->label);
 }
 
 // The waits of NCCL's kernels count once wherever they are known.

@@ -9,6 +9,7 @@
 
 #include "tools/report/matching/activities.h"
 #include "tools/report/matching/matching.h"
+#include "tools/report/matching/run_gaps.h"
 #include "tools/report/matching/waiting.h"
 
 namespace hpcprof::report {
@@ -44,37 +45,27 @@ class Weight {
 // Multiplies the answers by the weights in their accounts, and joins accounts that are then equal.
 void apply_weights(Answers& answers);
 
-// The times that some rank does not list.
-class RunGaps {
- public:
-  explicit RunGaps(const Matching& matching);
-
-  bool empty() const { return gaps_.empty(); }
-  std::vector<Interval> on_clock_of(int32_t rank) const;
-
- private:
-  const Clocks& clocks_;
-  std::vector<std::pair<int64_t, int64_t>> gaps_;  // In the run's time: in order, and apart.
-};
-
 // A part of one rank's time, cut into gaps and the stretches between them.
 class Stretches {
  public:
   struct Piece {
     Interval span;
     bool is_listed = true;
+    uint64_t ns = 0;         // Of `span`, while recording was on.
     bool is_covered = true;  // False for a gap that no stretch can stand for.
     double weight = 1;       // Of a listed one, by time.
   };
 
-  Stretches(const RunGaps& gaps, const RankOutline& rank, Interval time);
+  Stretches(const RunGaps& gaps, const Process& process, Interval time);
 
-  // Calls `take` with the index of each piece that `span` touches, and with their common part.
+  // Calls `take` with the index of each piece that `span` touches, and with their common part. It
+  // goes back in time, as the critical path does.
   void for_each(Interval span, const auto& take) const {
-    auto piece = std::ranges::upper_bound(pieces, span.begin_ns, {},
-                                          [](const Piece& one) { return one.span.end_ns; });
-    for (; piece != pieces.end() && piece->span.begin_ns <= span.end_ns; ++piece)
-      take(static_cast<size_t>(piece - pieces.begin()), piece->span.clip(span));
+    const auto after = std::ranges::upper_bound(pieces, span.end_ns, {},
+                                                [](const Piece& one) { return one.span.begin_ns; });
+    for (auto i = static_cast<size_t>(after - pieces.begin());
+         i-- > 0 && pieces[i].span.end_ns > span.begin_ns;)
+      take(i, pieces[i].span.clip(span));
   }
 
   // Calls `take` with each listed part of `span`, and its weight by time.
@@ -94,8 +85,8 @@ class Stretches {
 class WaitWeights {
  public:
   // `time` is what was asked for, and `region` the part in which ranks are compared.
-  WaitWeights(const RunGaps& gaps, const RankTrace& trace, const RankOutline& rank, Interval time,
-              Interval region, const BlockStore& store, ParcelSpan waits);
+  WaitWeights(const RunGaps& gaps, const RankTrace& trace, Interval time, Interval region,
+              const BlockStore& store, ParcelSpan waits);
 
   // Calls `take` with each part of `span` that counts for `wait`, and its weight.
   void split(const Wait& wait, Interval span,
@@ -114,8 +105,7 @@ class WaitWeights {
   Use& use_of(uint32_t site, size_t piece);
   void add(const SiteTime& time);
   uint64_t extrapolate(std::vector<Use>& uses, size_t gap) const;
-  void describe(const RunGaps& gaps, const RankOutline& rank, Interval region,
-                const BlockStore& store);
+  void describe(const RunGaps& gaps, Interval region, const BlockStore& store);
 
   const RankTrace& trace_;
   const Stretches stretches_;

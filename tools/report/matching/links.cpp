@@ -52,7 +52,8 @@ Links::Links(const Run& run, const Symbols& symbols, Progress& progress, bool fo
       has_every_call ? firsts.size() : 0, [&](size_t i, Outbox<Link>& outbox) {
         if (Shard{matching_.shards[i].front().address}.kind() == Shard::Kind::kKernels) return;
         Numberer numberer(firsts[i], collectives_, outbox);
-        match_shard(matching_.store, matching_.shards[i], matching_.clocks, numberer);
+        match_shard(matching_.store, matching_.shards[i], matching_.ranks, matching_.clocks,
+                    numberer);
       });
 }
 

@@ -115,7 +115,7 @@ double Matching::correct_clocks() {
       ClockEvidence own = none;
       while (const auto index = next()) {
         if (is_useful({shards[*index].front().address}))
-          match_shard(store, shards[*index], clocks, own);
+          match_shard(store, shards[*index], ranks, clocks, own);
       }
       const std::lock_guard lock(mutex_);
       evidence.merge(own);
@@ -140,7 +140,7 @@ Parcels Matching::waits_of(bool kernels) {
     ClaimWriter writer(ranks, clocks, outbox);
     NcclMeetings meetings(writer);
     MatchSink& sink = kernels ? static_cast<MatchSink&>(meetings) : writer;
-    if (!match_shard(store, shards[i], clocks, sink)) is_whole = false;
+    if (!match_shard(store, shards[i], ranks, clocks, sink)) is_whole = false;
   });
   is_over_limit |= !is_whole;
   peers.all_reduce(is_over_limit, [](bool& into, bool more) { into |= more; });

@@ -18,8 +18,8 @@ OperationRouter::OperationRouter(const Definitions& definitions, EndpointWriter&
       writer_(writer),
       hints_(hints),
       numbers_operations_(numbers_operations),
-      messages_(writer, hints, numbers_operations),
-      collectives_(writer, definitions, hints.has_threads, hints.is_all_doubtful) {}
+      messages_(writer, definitions, hints, numbers_operations),
+      collectives_(writer, definitions, hints.has_threads, hints.is_all_doubtful, hints.gaps) {}
 
 void OperationRouter::add(const Slice& call) {
   Thread& thread = thread_of(call.thread);
@@ -253,7 +253,9 @@ void OperationRouter::add_access(const Operation& access, Thread& thread) {
 }
 
 void OperationRouter::add_epoch(const CallRef& call, uint64_t window, int32_t peer) {
-  if (has_resumed_) return writer_.add_unexplained(&call);  // A gap's epochs are not counted.
+  // A gap's epochs are not counted.
+  if (has_resumed_ || (hints_.gaps != nullptr && !hints_.gaps->precedes_all(call)))
+    return writer_.add_unexplained(&call);
   const auto give = [&](EpochSignal signal) {
     writer_.add_signal(writer_.rank, peer, CallRole::kWinPost, window, signal, call, nullptr);
   };
@@ -309,37 +311,41 @@ void OperationRouter::add(const Gap& gap) {
     return;
   }
   if (gap.kind == Gap::Kind::kOperations) note_thread(gap.thread);
+  if (gap.kind == Gap::Kind::kOperations && hints_.gaps != nullptr) return;
   const bool may_resume = !is_stopped_ && gap.kind == Gap::Kind::kOperations;
   stop();
   may_resume_ = may_resume;
 }
 
-// The counts of several threads would not say in which order their operations were.
+// The counts of several threads come through the hints instead.
 void OperationRouter::add(const Measurement& measurement) {
   if (const auto* const resume = measurement.record.as<format::Resume>()) {
+    forget_calls(thread_of(measurement.thread));
     if (!may_resume_ || has_threads_ || hints_.has_threads) return;
     may_resume_ = is_stopped_ = false;
     has_resumed_ = true;
     gap_ns_ = std::exchange(listed_until_ns_, kUnbounded);
-    Thread& thread = thread_of(measurement.thread);
-    give_up_probes(thread, std::nullopt);
-    thread.locks.clear();
-    thread.polled_ns = 0;
     messages_.resume(std::max(last_id_, resume->last_id));
-  } else if (is_stopped_) {
+  } else if (is_stopped_ || hints_.has_threads) {
     return;
   } else if (const auto* const messages = measurement.record.as<format::FoldedMessages>()) {
-    messages_.add_folded(*messages, definitions_.communicators[messages->comm].key, gap_ns_);
+    messages_.add_folded(*messages, gap_ns_);
   } else if (const auto* const collectives = measurement.record.as<format::FoldedCollectives>()) {
     collectives_.add(*collectives);
   }
 }
 
+void OperationRouter::forget_calls(Thread& thread) {
+  give_up_probes(thread, std::nullopt);
+  thread.locks.clear();
+  thread.polled_ns = 0;
+}
+
 OperationRouter::Hints OperationRouter::finish() {
-  Hints next{.has_threads = has_threads_};
+  Hints next{.has_threads = has_threads_, .gaps = hints_.gaps};
   for (uint32_t slot = 0; slot < threads_.slots(); ++slot)
     give_up_probes(threads_.at(slot), std::nullopt);
-  next.doubtful = messages_.finish(!is_stopped_);
+  next.doubtful = messages_.finish(!is_stopped_ && listed_until_ns() == kUnbounded);
   collectives_.finish();
   if (messages_.is_broken() || collectives_.is_broken()) stop();
   // What one thread lost may precede what another has.

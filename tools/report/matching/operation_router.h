@@ -26,7 +26,10 @@ class OperationRouter {
   Hints finish();
 
   // From when operations are missing for good; kUnbounded if none are.
-  uint64_t listed_until_ns() const { return listed_until_ns_; }
+  uint64_t listed_until_ns() const {
+    return std::min(listed_until_ns_,
+                    hints_.gaps != nullptr ? hints_.gaps->listed_until_ns() : kUnbounded);
+  }
 
  private:
   struct Thread {
@@ -60,6 +63,7 @@ class OperationRouter {
   size_t add_repeats(const CallBatch& batch, size_t first);
   void note_thread(uint32_t id);
   void stop();
+  void forget_calls(Thread& thread);
   ChannelKey channel_of(uint32_t communicator, int32_t peer, int32_t tag, bool is_send) const;
   void add_receive(const Operation& receive, Thread& thread, uint64_t index);
   void give_up_probes(Thread& thread, const std::optional<ChannelKey>& wildcard);

@@ -6,11 +6,11 @@ namespace hpcprof::report {
 namespace {
 
 // By the rank's slot. The ranks can be compared only until the first of them stops.
-std::vector<Interval> comparable_regions(const Matching& matching, Interval time) {
+std::vector<PathRegion> comparable_regions(const Matching& matching, Interval time) {
   const auto process_of = [&](const RankOutline& rank) -> const Process& {
     return *matching.traces.at(rank.rank).process;
   };
-  std::vector<Interval> regions(matching.ranks.slots());
+  std::vector<PathRegion> regions(matching.ranks.slots());
   for (uint32_t slot = 1; slot < regions.size(); ++slot) {
     const RankOutline& rank = matching.ranks.at(slot);
     if (rank.stops_ns == kUnbounded) continue;
@@ -18,7 +18,7 @@ std::vector<Interval> comparable_regions(const Matching& matching, Interval time
   }
   for (uint32_t slot = 1; slot < regions.size(); ++slot) {
     const RankOutline& rank = matching.ranks.at(slot);
-    regions[slot] = process_of(rank).from_run_time(time).clip(rank.region);
+    regions[slot] = {process_of(rank).from_run_time(time).clip(rank.region), &process_of(rank)};
   }
   return regions;
 }
@@ -48,8 +48,8 @@ void for_each_path_segment(Matching& matching, Interval time,
   sort_parcels(waits.of_lanes);
   Outbox<LaneQuestion> outbox(matching.store);
   LaneAsker asker(outbox);
-  walk_critical_path(matching, waits, comparable_regions(matching, time), RunGaps(matching), 0,
-                     asker);
+  walk_critical_path(matching, waits, comparable_regions(matching, time),
+                     RunGaps(matching.ranks, matching.clocks), 0, asker);
   Parcels visits = outbox.finish();
   sort_parcels(visits);
   for (const auto& [rank, trace] : matching.traces) {

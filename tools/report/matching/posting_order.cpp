@@ -51,8 +51,8 @@ void PostingOrder::resume(uint64_t last_id) {
   keeps_own_ = false;
 }
 
-void PostingOrder::add_folded(const format::FoldedMessages& folded, uint64_t communicator,
-                              uint64_t time_ns) {
+void PostingOrder::add_folded(const format::FoldedMessages& folded, uint64_t time_ns) {
+  const uint64_t communicator = definitions_.communicators[folded.comm].key;
   if (communicator == 0 || folded.peer < 0 || folded.peer == writer_.rank) return;
   const Shard link =
       folded.sent ? Shard::link(writer_.rank, folded.peer) : Shard::link(folded.peer, writer_.rank);
@@ -193,6 +193,22 @@ uint64_t PostingOrder::first_unknown(const ChannelKey& channel) const {
   return first;
 }
 
+[[gnu::always_inline]] inline void PostingOrder::describe(const Message& message,
+                                                          const CallRef& poster, bool is_awaited,
+                                                          Endpoint& endpoint) const {
+  const bool is_send = message.channel.is_send;
+  endpoint.operation = message.operation;
+  endpoint.bytes = message.bytes;
+  if (is_send && is_awaited && writer_.traits_of(poster).is_synchronous)
+    endpoint.flags |= Endpoint::kSynchronous;
+  if (message.id < first_sure_id_ ||
+      (hints_.has_threads &&
+       (hints_.is_all_doubtful || hints_.doubtful.contains(message.channel)))) {
+    endpoint.flags |= Endpoint::kDoubtful;
+  }
+  if (is_send && message.channel.peer == writer_.rank) endpoint.flags |= Endpoint::kOwnSend;
+}
+
 void PostingOrder::write(const Message& message, const CallRef* finisher, bool is_placed) {
   const auto& [communicator, peer, tag, is_send] = message.channel;
   const bool is_own = peer == writer_.rank;
@@ -211,17 +227,39 @@ void PostingOrder::write(const Message& message, const CallRef* finisher, bool i
   if (!is_placed || communicator == 0 || !has_no_wildcard(message.channel))
     return writer_.add_unexplained(finisher);
   const Shard link = is_send ? Shard::link(writer_.rank, peer) : Shard::link(peer, writer_.rank);
-  Endpoint& endpoint = writer_.add(link, communicator, tag, *poster, finisher);
-  endpoint.operation = message.operation;
-  endpoint.bytes = message.bytes;
-  if (is_send && finisher != nullptr && writer_.traits_of(*poster).is_synchronous)
-    endpoint.flags |= Endpoint::kSynchronous;
-  if (message.id < first_sure_id_ ||
-      (hints_.has_threads &&
-       (hints_.is_all_doubtful || hints_.doubtful.contains(message.channel)))) {
-    endpoint.flags |= Endpoint::kDoubtful;
+  if (hints_.gaps != nullptr) [[unlikely]] {
+    return sort_in(message, link, *poster, finisher);
   }
-  if (is_own && is_send) endpoint.flags |= Endpoint::kOwnSend;
+  describe(message, *poster, finisher != nullptr,
+           writer_.add(link, communicator, tag, *poster, finisher));
+}
+
+// A gap's counts leave out a rank's messages to itself.
+[[gnu::noinline]] void PostingOrder::sort_in(const Message& message, Shard link,
+                                             const CallRef& poster, const CallRef* finisher) {
+  Unsorted next{message.id, link};
+  writer_.describe(next.endpoint, message.channel.communicator, message.channel.tag, poster,
+                   finisher);
+  describe(message, poster, finisher != nullptr, next.endpoint);
+  if (link.from() == link.to() ? !hints_.gaps->precedes_all(poster)
+                               : !hints_.gaps->is_certain(poster))
+    next.endpoint.flags |= Endpoint::kDoubtful;
+  unsorted_.add(next, [this](const Unsorted& first) { write_sorted(first); });
+}
+
+// One that was held back for long may come after the counts of a later gap.
+void PostingOrder::write_sorted(Unsorted next) {
+  if (next.endpoint.post_ns < counted_until_ns_) next.endpoint.flags |= Endpoint::kDoubtful;
+  if (!next.endpoint.has(Endpoint::kDoubtful)) add_folded_until(next.endpoint.post_ns);
+  writer_.add(next.link, next.endpoint);
+}
+
+void PostingOrder::add_folded_until(uint64_t time_ns) {
+  for (const ThreadGaps::Counts& counts : hints_.gaps->take_until(time_ns, taken_counts_)) {
+    for (const format::FoldedMessages& folded : counts.messages)
+      add_folded(folded, counts.gap.begin_ns);
+    counted_until_ns_ = counts.gap.end_ns;
+  }
 }
 
 bool PostingOrder::await(const CallRef& call, int32_t peer, int32_t tag) {
@@ -245,6 +283,8 @@ std::set<ChannelKey> PostingOrder::finish(bool is_complete) {
       doubtful_.insert(channel);
     }
   }
+  unsorted_.finish([this](const Unsorted& first) { write_sorted(first); });
+  if (hints_.gaps != nullptr) add_folded_until(kUnbounded);
   return std::move(doubtful_);
 }
 

@@ -12,6 +12,8 @@
 #include <unordered_map>
 
 #include "tools/report/matching/endpoint_writer.h"
+#include "tools/report/matching/thread_gaps.h"
+#include "tools/report/util/reorder.h"
 
 namespace hpcprof::report {
 
@@ -48,13 +50,15 @@ class PostingOrder {
     bool has_threads = false;
     bool is_all_doubtful = false;
     std::set<ChannelKey> doubtful;
+    const ThreadGaps* gaps = nullptr;  // Of a rank with threads, if it has any.
 
     bool operator==(const Hints&) const = default;
   };
 
   // A rank's messages to itself cause no waits, so they are written only with `keeps_own`.
-  PostingOrder(EndpointWriter& writer, const Hints& hints, bool keeps_own)
-      : writer_(writer), hints_(hints), keeps_own_(keeps_own) {}
+  PostingOrder(EndpointWriter& writer, const Definitions& definitions, const Hints& hints,
+               bool keeps_own)
+      : writer_(writer), definitions_(definitions), hints_(hints), keeps_own_(keeps_own) {}
 
   // Nothing that came before can hold a new operation back.
   bool is_idle() const {
@@ -78,8 +82,8 @@ class PostingOrder {
   // their place in the order, but others of their channel may have been counted before them.
   void resume(uint64_t last_id);
 
-  // The gap began at `time_ns`, and `communicator` is a key.
-  void add_folded(const format::FoldedMessages& folded, uint64_t communicator, uint64_t time_ns);
+  // The gap began at `time_ns`.
+  void add_folded(const format::FoldedMessages& folded, uint64_t time_ns);
 
   // Gives `call`, which never returned, the open operations with this peer and tag.
   bool await(const CallRef& call, int32_t peer, int32_t tag);
@@ -104,6 +108,14 @@ class PostingOrder {
     bool is_blocked = false;
   };
 
+  struct Unsorted {
+    uint64_t id = 0;
+    Shard link{};
+    Endpoint endpoint{};
+
+    bool operator<(const Unsorted& other) const { return id < other.id; }
+  };
+
   void drain(size_t keep);
   void open_for_long(const Message& message);
   void end_long_open(uint64_t id, const Ending& ending);
@@ -115,11 +127,23 @@ class PostingOrder {
   uint64_t first_open(const ChannelKey& channel) const;
   uint64_t first_unknown(const ChannelKey& channel) const;
   void write(const Message& message, const CallRef* finisher, bool is_placed = true);
+  void describe(const Message& message, const CallRef& poster, bool is_awaited,
+                Endpoint& endpoint) const;
+  void sort_in(const Message& message, Shard link, const CallRef& poster, const CallRef* finisher);
+  void write_sorted(Unsorted next);
+  void add_folded_until(uint64_t time_ns);
 
   EndpointWriter& writer_;
+  const Definitions& definitions_;
   const Hints& hints_;
   bool keeps_own_;
   uint64_t first_sure_id_ = 0;
+
+  // With `hints_.gaps`, all channels go to their links in one order, as those of one thread do. The
+  // two sides of a link then soon have had equally many on each after a gap.
+  Reorder<Unsorted> unsorted_;
+  size_t taken_counts_ = 0;
+  uint64_t counted_until_ns_ = 0;
 
   // The latest operations, by id. Most end while they are here, and need none of the maps below.
   std::deque<std::pair<Message, std::optional<Ending>>> recent_;

@@ -3,9 +3,11 @@
 #include <numeric>
 
 #include "common/base/losses.h"
+#include "common/base/units.h"
 #include "tools/report/matching/gpu/gpu_lanes.h"
 #include "tools/report/matching/operation_router.h"
 #include "tools/report/matching/side_threads.h"
+#include "tools/report/matching/spin_finder.h"
 #include "tools/report/matching/waiting.h"
 #include "tools/report/model/event_stream.h"
 #include "tools/report/model/sample_labels.h"
@@ -90,6 +92,8 @@ class TraceSink final : public EventSink, public CallBatchSink {
         std::ranges::none_of(trace_.sites, [](const RankTrace::Site& site) {
           return site.role == Role::kGpuApi && site.name.find("Synchronize") != std::string::npos;
         });
+    // Between windows, calls have no totals to say when a thread's gap was.
+    if (!process.unlisted.empty() && !process.facts.windowed) thread_gaps_.emplace();
     start_pass({});
     find_time_of_our_own();
     if (outline_.has_gpu) gpu_.emplace(definitions, symbols, store, own_time_, tracks_, trace_);
@@ -110,6 +114,7 @@ class TraceSink final : public EventSink, public CallBatchSink {
     if (slice.role == Role::kCommunication) [[likely]] {
       pass_->router.add(slice);
       keep_call(slice.site, slice.thread, slice.span);
+      if (thread_gaps_ && slice.is_finished) thread_gaps_->add_calls(slice.thread, slice.span);
     } else {
       gpu_->add(slice);
       if (nccl_ && slice.role == Role::kKernel) nccl_->add(slice);
@@ -118,6 +123,10 @@ class TraceSink final : public EventSink, public CallBatchSink {
 
   void add(const CallBatch& batch) override {
     pass_->router.add(batch);
+    if (thread_gaps_) {
+      thread_gaps_->add_calls(batch.thread,
+                              {batch.calls.front().span.begin_ns, batch.calls.back().span.end_ns});
+    }
     const auto bounds_region = [&](const auto& pattern) {
       return traits_[pattern.site].bounds_region;
     };
@@ -137,15 +146,19 @@ class TraceSink final : public EventSink, public CallBatchSink {
 
   void add(const Total& total) override {
     has_folded_kernels_ |= total.role == Role::kKernel;
-    if (!total.is_polling && total.calls > 0) widen_unlisted_time(total.span);
+    const bool is_folded = !total.is_polling && total.calls > 0;
+    const Interval span = is_folded ? widen_unlisted_time(total) : total.span;
     if (total.role != Role::kCommunication || (total.calls == 0 && total.idle_ns == 0)) return;
     pass_->router.add(total);
     if (traits_[total.site].bounds_region) bound_region(total.site, total.thread, total.span);
     const uint64_t ns = saturating_add(total.total_ns, total.idle_ns);
-    add_site_time({total.span, ns, total.site});
+    add_site_time({span, ns, total.site});
+    if (thread_gaps_ && is_folded) thread_gaps_->add_calls(total.thread, span);
     if (total.thread == outline_.main_thread) {
       last_total_end_ns_ = std::max(last_total_end_ns_, total.span.end_ns);
       tracks_.append(RankTrace::kTotals, {total.span.begin_ns, total.span.length(), ns});
+      if (total.is_polling && process_.unlisted_ns(total.span) <= total.span.length() / 2)
+        write_spin(spins_.add({total.span, ns, total.site}));
       // A spinning loop, from before the recorder measured the time between polls.
       const uint64_t between_ns = saturating_sub(total.span.length(), total.total_ns);
       if (total.is_polling && total.idle_ns == 0 && between_ns / total.calls < kLongestSpinNs) {
@@ -166,6 +179,7 @@ class TraceSink final : public EventSink, public CallBatchSink {
                      {own->begin_ns, own->end_ns - own->begin_ns, own->total_ns});
     } else {
       pass_->router.add(measurement);
+      if (thread_gaps_) thread_gaps_->add(measurement);
       if (gpu_) gpu_->add(measurement);
       if (nccl_) nccl_->add(measurement);
     }
@@ -187,6 +201,7 @@ class TraceSink final : public EventSink, public CallBatchSink {
     outline_.lost_events |= gap.kind == Gap::Kind::kLostEvents;
     if (nccl_) nccl_->add(gap);
     pass_->router.add(gap);
+    if (thread_gaps_) thread_gaps_->add(gap);
   }
 
   void finish() override {
@@ -209,6 +224,7 @@ class TraceSink final : public EventSink, public CallBatchSink {
         tracks_.write(RankTrace::kGpuCalls, outline_.main_thread, own);
     }
     off_cpu_.finish([this](const Pause& next) { write(next); });
+    write_spin(spins_.finish());
     finish_useful_time();
     if (definitions_.paths.slots() > 1) finish_paths();
     trace_.tracks = tracks_.finish();
@@ -238,6 +254,10 @@ class TraceSink final : public EventSink, public CallBatchSink {
     last_call_end_ns_ = span.end_ns;
   }
 
+  void write_spin(const std::optional<LabelledInterval>& spin) {
+    if (spin) tracks_.write(RankTrace::kSpins, outline_.main_thread, *spin);
+  }
+
   void write(const Pause& pause) {
     tracks_.write(RankTrace::kOffCpuSamples, pause.thread, pause.interval);
   }
@@ -252,10 +272,9 @@ class TraceSink final : public EventSink, public CallBatchSink {
                               !label.is_in_library_wait();
     const bool is_stalled =
         sample.state == kBlocked && (label.is_stalled_by(blocker.kind) || awaits_other);
-    // A total has no time of its own, and is spread over the life of the process.
     const Interval span =
         sample.time_ns ? Interval{saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns}
-                       : process_.life;
+                       : sample.total_span;
     const auto pause = [&](RankTrace::Track track) {
       if (sample.thread == outline_.main_thread)
         tracks_.append(track, {span.begin_ns, span.length(), sample.wall_ns});
@@ -288,13 +307,27 @@ class TraceSink final : public EventSink, public CallBatchSink {
     if (!traits.never_waits && !traits.bounds_region) site_times_.append(0) = time;
   }
 
-  // What ends after a stretch has no record, even if it began in the stretch.
-  void widen_unlisted_time(Interval folded) {
+  // What ends after a stretch has no record, even if it began in the stretch. Returns the time that
+  // `folded` is taken to lie in.
+  Interval widen_unlisted_time(const Total& folded) {
     const std::vector<Interval>& gaps = process_.unlisted;
-    const auto gap = std::ranges::upper_bound(gaps, folded.begin_ns, {}, &Interval::begin_ns);
-    if (gap == gaps.end() || folded.end_ns <= gap->begin_ns) return;
-    uint64_t& begin_ns = outline_.unlisted[static_cast<size_t>(gap - gaps.begin())].begin_ns;
-    begin_ns = std::min(begin_ns, folded.begin_ns);
+    const auto next = std::ranges::lower_bound(gaps, folded.span.end_ns, {}, &Interval::begin_ns);
+    if (next == gaps.begin() || next[-1].begin_ns <= folded.span.begin_ns ||
+        folded.role == Role::kRange || folded.role == Role::kRegion)
+      return folded.span;
+    if (is_listening(folded, next[-1].begin_ns)) return {next[-1].begin_ns, folded.span.end_ns};
+    uint64_t& begin_ns = outline_.unlisted[static_cast<size_t>(next - gaps.begin()) - 1].begin_ns;
+    begin_ns = std::min(begin_ns, folded.span.begin_ns);
+    return folded.span;
+  }
+
+  // A side thread may wait for one message all through a run, which should not cost the stretches.
+  // No later call on its channel can have got a message meanwhile.
+  bool is_listening(const Total& folded, uint64_t gap_ns) const {
+    const CallRole role = traits_[folded.site].role;
+    return folded.role == Role::kCommunication && folded.thread != outline_.main_thread &&
+           role != CallRole::kSend && role != CallRole::kSendrecv &&
+           gap_ns - folded.span.begin_ns > kSecond;
   }
 
   void start_pass(OperationRouter::Hints hints) {
@@ -307,6 +340,11 @@ class TraceSink final : public EventSink, public CallBatchSink {
     for (int again = 0; again < 3; ++again) {
       OperationRouter::Hints hints = pass_->router.finish();
       if (hints == pass_->hints || again == 2) break;
+      if (again == 0 && thread_gaps_ && !thread_gaps_->empty()) {
+        thread_gaps_->finish(outline_.unlisted);
+        outline_.unlisted = thread_gaps_->unlisted();
+        hints = {.has_threads = true, .gaps = &*thread_gaps_};
+      }
       start_pass(std::move(hints));
       EventSink* const sinks[] = {&*pass_};
       Progress silence;
@@ -412,6 +450,7 @@ class TraceSink final : public EventSink, public CallBatchSink {
   std::vector<CallTraits> traits_;  // By origin.
   std::vector<uint64_t> path_ns_;   // By the path's slot.
   SampleLabels labels_;
+  std::optional<ThreadGaps> thread_gaps_;
   std::optional<RouterSink> pass_;
   TrackWriter tracks_;
   Outbox<SiteTime> site_times_;
@@ -419,6 +458,7 @@ class TraceSink final : public EventSink, public CallBatchSink {
   std::optional<GpuLanes> gpu_;
   std::optional<NcclTracer> nccl_;
   Reorder<Pause> off_cpu_;  // They come by their ends, and may overlap.
+  SpinFinder spins_;
   std::optional<Interval> last_session_;
   uint64_t last_call_end_ns_ = 0, last_total_end_ns_ = 0, side_ns_ = 0, unmeasured_spin_ns_ = 0;
   bool has_world_ = false, has_finalized_ = false, has_session_ = false,

@@ -69,6 +69,7 @@ struct RankTrace {
     kTotals,  // Likewise. The label is the time in its calls.
 
     // There is one of these for each lane. Without a GPU, only the main thread has any.
+    kSpins,  // Runs of empty polls with next to no work between them.
     kGpuCalls,
     kGpuWork,
     kRanges,  // By their ends, and only if there are no samples.

@@ -4,6 +4,7 @@
 #include <list>
 #include <queue>
 
+#include "tools/report/matching/run_gaps.h"
 #include "tools/report/util/limits.h"
 
 namespace hpcprof::report {
@@ -16,6 +17,12 @@ struct EndpointStream : ParcelReader<Endpoint> {
 
   Participant head() const { return {rank, clock, &**this}; }
   int64_t time() const { return clock->run_time((*this)->post_ns); }
+
+  // Its partner then probably has no record, so holding it would only fill the memory.
+  bool lies_in(const RunGaps& gaps) const {
+    return !gaps.empty() && (*this)->has(Endpoint::kPosted) &&
+           gaps.holds({(*this)->post_ns, (*this)->end_ns()}, *clock);
+  }
 
   const int32_t rank;
   const HostClock* const clock;
@@ -47,10 +54,12 @@ struct KeyAndTagHash {
 // The messages from one rank to another. A channel is forgotten when nothing is in flight on it.
 class LinkMatcher {
  public:
-  LinkMatcher(const BlockStore& store, ParcelSpan parcels, const Clocks& clocks, MatchSink& sink)
+  LinkMatcher(const BlockStore& store, ParcelSpan parcels, const Clocks& clocks,
+              const RunGaps& gaps, MatchSink& sink)
       : link_{parcels.front().address},
         sends_(store, of_source(parcels, link_.from()), link_.from(), clocks),
         receives_(store, of_source(parcels, link_.to()), link_.to(), clocks),
+        gaps_(gaps),
         sink_(sink) {}
 
   bool run() {
@@ -94,6 +103,8 @@ class LinkMatcher {
       queue->second.pop_front();
       --held_count_;
       if (queue->second.empty()) held_.erase(queue);
+    } else if (own->role == CallRole::kNeighbours && own.lies_in(gaps_)) {
+      sink_.alone(one, std::nullopt, is_send);  // Its tag is its ordinal, so no other moves up.
     } else if (is_whole_ && (is_send ? receives_ : sends_)) {
       held_[key_and_tag(*own)].emplace_back(one, ordinal);
       ++held_count_;
@@ -149,6 +160,7 @@ class LinkMatcher {
 
   const Shard link_;
   EndpointStream sends_, receives_;
+  const RunGaps& gaps_;
   MatchSink& sink_;
   std::unordered_map<KeyAndTag, std::list<HeldEndpoint>, KeyAndTagHash> held_;  // Of one side each.
   size_t held_count_ = 0;
@@ -192,8 +204,9 @@ std::deque<EndpointStream> streams_of(const BlockStore& store, ParcelSpan shard,
 // The collectives of one group, whose members go in step. They are usually at the same one.
 class GroupMatcher {
  public:
-  GroupMatcher(const BlockStore& store, ParcelSpan shard, const Clocks& clocks, MatchSink& sink)
-      : streams_(streams_of(store, shard, clocks)), sink_(sink) {
+  GroupMatcher(const BlockStore& store, ParcelSpan shard, const Clocks& clocks, const RunGaps& gaps,
+               MatchSink& sink)
+      : streams_(streams_of(store, shard, clocks)), gaps_(gaps), sink_(sink) {
     for (EndpointStream& stream : streams_) live_.push_back(&stream);
   }
 
@@ -206,6 +219,7 @@ class GroupMatcher {
         members_.push_back(stream->head());
         is_in_step &= key_and_tag(**stream) == first;
       }
+      if (!is_in_step && pass_gaps()) continue;
       is_in_step ? meet(members_) : hold_heads();
       std::erase_if(live_, [](EndpointStream* stream) { return stream->next(), !*stream; });
     }
@@ -214,6 +228,20 @@ class GroupMatcher {
   }
 
  private:
+  // Moves each member past what it lists while another does not. False if there is none of that.
+  bool pass_gaps() {
+    bool has_passed = false;
+    for (EndpointStream* const stream : live_) {
+      for (; *stream && stream->lies_in(gaps_) && !held_.contains(key_and_tag(**stream));
+           stream->next()) {
+        sink_.alone(stream->head(), std::nullopt, false);
+        has_passed = true;
+      }
+    }
+    std::erase_if(live_, [](const EndpointStream* stream) { return !*stream; });
+    return has_passed;
+  }
+
   void hold_heads() {
     for (const EndpointStream* stream : live_) {
       is_whole_ &= held_count_ < kMaxHeldEndpoints;
@@ -262,6 +290,7 @@ class GroupMatcher {
   }
 
   std::deque<EndpointStream> streams_;
+  const RunGaps& gaps_;
   MatchSink& sink_;
   std::vector<EndpointStream*> live_;  // By rank.
   std::vector<Participant> members_;
@@ -334,14 +363,22 @@ class LockMatcher {
 
 }  // namespace
 
-bool match_shard(const BlockStore& store, ParcelSpan shard, const Clocks& clocks, MatchSink& sink) {
+bool match_shard(const BlockStore& store, ParcelSpan shard, const IdTable<RankOutline>& ranks,
+                 const Clocks& clocks, MatchSink& sink) {
   const Shard address{shard.front().address};
   const Shard::Kind kind = address.kind();
   if (kind == Shard::Kind::kLink && address.from() == address.to()) {
     return match_own_messages(store, shard, clocks, sink);
   }
-  if (kind == Shard::Kind::kLink) return LinkMatcher(store, shard, clocks, sink).run();
-  if (address.is_group()) return GroupMatcher(store, shard, clocks, sink).run();
+  // The records of kernels come late, so they do not keep to a file's gaps.
+  std::vector<const RankOutline*> members;
+  for (const ParcelSpan own : split_parcels(shard, &Parcel::source)) {
+    if (kind != Shard::Kind::kKernels)
+      members.push_back(&ranks[static_cast<uint32_t>(own.front().source)]);
+  }
+  const RunGaps gaps(members, clocks);
+  if (kind == Shard::Kind::kLink) return LinkMatcher(store, shard, clocks, gaps, sink).run();
+  if (address.is_group()) return GroupMatcher(store, shard, clocks, gaps, sink).run();
   LockMatcher(store, shard, clocks, sink).run();
   return true;
 }

@@ -6,8 +6,11 @@
 
 #include "tools/report/matching/clocks.h"
 #include "tools/report/matching/endpoint.h"
+#include "tools/report/util/id_table.h"
 
 namespace hpcprof::report {
+
+struct RankOutline;
 
 struct Participant {
   int32_t rank;
@@ -44,6 +47,7 @@ class MatchSink {
 };
 
 // False if some endpoints were left alone for want of memory.
-bool match_shard(const BlockStore& store, ParcelSpan shard, const Clocks& clocks, MatchSink& sink);
+bool match_shard(const BlockStore& store, ParcelSpan shard, const IdTable<RankOutline>& ranks,
+                 const Clocks& clocks, MatchSink& sink);
 
 }  // namespace hpcprof::report

@@ -39,12 +39,14 @@ class SideWaitSink final : public EventSink {
 
   void add(const Sample& sample) override {
     has_untimed_ |= !sample.time_ns;
-    if (!sample.time_ns) return;
     const bool is_main = sample.thread == main_thread_, idles = is_idle(sample);
     // Helpers that only ever wait for a socket are not at work.
     if (!is_main && (idles || sample.state == format::RunState::kBlocked)) return;
-    spread(sample.thread, idles ? &Bin::idle_ns : &Bin::busy_ns,
-           {saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns}, sample.wall_ns);
+    const Interval span =
+        sample.time_ns ? Interval{saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns}
+                       : sample.total_span;
+    spread(sample.thread, idles ? &Bin::idle_ns : &Bin::busy_ns, span, sample.wall_ns);
+    if (!sample.time_ns && !idles) spread(sample.thread, &Bin::untimed_ns, span, sample.wall_ns);
   }
 
   SideWaits result() {
@@ -69,6 +71,7 @@ class SideWaitSink final : public EventSink {
       const uint64_t ns = std::min(most_ns, main[i].idle_ns);
       if (ns > 0) side.waits.push_back({span.begin_ns, span.length(), ns});
       if (side.why_unknown.empty()) continue;
+      add_to(side.unknown_ns, std::min(ns, main[i].untimed_ns));
       add_to(
           side.unknown_ns,
           std::min(most_ns - ns, saturating_sub(span.length(),
@@ -82,6 +85,7 @@ class SideWaitSink final : public EventSink {
 
   struct Bin {
     uint64_t in_calls_ns = 0, busy_ns = 0, idle_ns = 0;
+    uint64_t untimed_ns = 0;  // Of `busy_ns`. It may or may not lie beside others' calls.
   };
 
   // A main thread that reads or writes has work of its own.

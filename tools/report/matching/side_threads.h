@@ -8,7 +8,7 @@ namespace hpcprof::report {
 
 struct SideWaits {
   std::vector<LabelledInterval> waits;  // Each one's label is the waiting in it.
-  uint64_t unknown_ns = 0;              // For which the main thread has no samples.
+  uint64_t unknown_ns = 0;              // For which the main thread's samples do not tell.
   std::string why_unknown;
 };
 

@@ -61,7 +61,8 @@ class LongestWaitSlots {
 class Surveyor {
  public:
   Surveyor(Matching& matching, std::vector<RankQuery> queries)
-      : matching_(matching), queries_(std::move(queries)), gaps_(matching) {
+      : matching_(matching), queries_(std::move(queries)), gaps_(matching.ranks, matching.clocks) {
+    for (const RankQuery& query : queries_) regions_.push_back({query.region, query.process});
     matching.peers.broadcast_value(queries_);
     tells_waiters_apart_ =
         std::ranges::count(queries_, true, &RankQuery::is_selected) <= kMaxWaitingRanks;
@@ -106,9 +107,7 @@ class Surveyor {
           Asking asker(outbox);
           if (i > 0) return ask_causes(*own_[i - 1], asker);
           if (matching_.peers.rank() != 0) return;
-          std::vector<Interval> regions;
-          for (const RankQuery& query : queries_) regions.push_back(query.region);
-          walk_critical_path(matching_, all, regions, gaps_, Account::kPath, asker);
+          walk_critical_path(matching_, all, regions_, gaps_, Account::kPath, asker);
         });
     matching_.peers.run_together(matching_.store, [&] {
       share_out(own_.size(), [&](const NextIndex& next) {
@@ -189,8 +188,7 @@ class Surveyor {
     };
     std::optional<WaitWeights> weights;
     if (!gaps_.empty()) {
-      weights.emplace(gaps_, trace, matching_.ranks.at(slot_of(trace)), query.time, query.region,
-                      matching_.store, waits);
+      weights.emplace(gaps_, trace, query.time, query.region, matching_.store, waits);
       totals.thinning = weights->thinning;
       for (const auto& [site, ns] : weights->unexplained_ns)
         add_to(totals.unexplained_ns[call_of(site)], ns);
@@ -286,6 +284,7 @@ class Surveyor {
   Matching& matching_;
   std::vector<RankQuery> queries_;
   const RunGaps gaps_;
+  std::vector<PathRegion> regions_;  // Only on peer 0.
   bool tells_waiters_apart_ = true;
   std::vector<const RankTrace*> own_;
   std::vector<std::pair<int64_t, int64_t>> replays_;  // In the run's time: in order, and apart.

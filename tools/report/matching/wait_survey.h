@@ -10,8 +10,9 @@ namespace hpcprof::report {
 // What a report wants to know of one rank. Times are on its clock.
 struct RankQuery {
   bool is_selected = false;
-  Interval time;    // That was asked for.
-  Interval region;  // The part of it in which ranks can be compared.
+  Interval time;                     // That was asked for.
+  Interval region;                   // The part of it in which ranks can be compared.
+  const Process* process = nullptr;  // Only on peer 0.
 
   void serialize(auto& archive) { archive(is_selected, time, region); }
 };

@@ -162,8 +162,9 @@ class EventStream::Reader {
                record.state);
   }
   void operator()(const format::SampleTotal& record) {
-    add_sample({thread_id_, record.frame, {}, chunk_overlap_, record.samples, record.periods},
-               record.state);
+    Sample total{thread_id_, record.frame, {}, chunk_overlap_, record.samples, record.periods};
+    total.total_span = span_of_totals();
+    add_sample(total, record.state);
   }
   void operator()(const format::OffCpuSample& record) {
     thread_->off_cpu_end_ns = record.time_ns;
@@ -179,7 +180,8 @@ class EventStream::Reader {
                      .samples = record.samples,
                      .wall_ns = saturating_mul(record.length_us, uint64_t{1000}),
                      .state = record.state,
-                     .blocker = record.blocker});
+                     .blocker = record.blocker,
+                     .total_span = span_of_totals()});
   }
 
   void operator()(const format::Gap& /*record*/) { tell({Gap::Kind::kOperations, thread_id_}); }
@@ -307,6 +309,8 @@ class EventStream::Reader {
       if (begin_ns < flush_ns) add_off_cpu(thread, last, {begin_ns, flush_ns});
     }
   }
+
+  Interval span_of_totals() const { return chunk_span_.length() > 0 ? chunk_span_ : process_.life; }
 
   uint32_t range_site(uint32_t id) const {
     const uint32_t slot = definitions_.sites.slot_of(id);

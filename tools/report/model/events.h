@@ -99,6 +99,7 @@ struct Sample {
   uint64_t wall_ns = 0;                           // Its length in any state; on the CPU, `cpu_ns`.
   format::RunState state = format::RunState::kUser;
   uint32_t blocker = format::kNoBlocker;  // An id in Definitions::blockers, if it is blocked.
+  Interval total_span{};                  // Without `time_ns`: the samples lie within it.
 };
 
 // Something is missing from here on.

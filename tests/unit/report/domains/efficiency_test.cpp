@@ -112,9 +112,46 @@ TEST(Efficiency, ASecondThreadsCallIsWaitingWhileTheMainOneIsBlockedOnALock) {
   }
 }
 
+// Both main threads wait for a worker. Rank 0's is in MPI, and rank 1's at work.
+TEST(Efficiency, ImbalanceOfWorkersIsNotPutOnAMomentOfTheMainThread) {
+  const auto rank = [](int32_t own) {
+    S script(own, 2);
+    script.work(S::kPack, 2 * own)
+        .pause(1000)
+        .recording.define(Coverage{true, true}, Blocker{1, BlockKind::kLock, "", ""})
+        .events(1, OffCpuSample{1000 * kMs, RunState::kBlocked, 1, S::kSolve, 998'000});
+    if (own == 0) script.recording.events(2, Call{0, 1000 * kMs, kWait});
+    if (own == 1) {
+      script.recording.define(Listing{500 * kMs, false})
+          .events(2, SampleTotal{S::kPack, 1000, 1000});
+    }
+    return script.end();
+  };
+  EXPECT_THAT(Report({rank(0), rank(1)}).rows("findings", "message"),
+              ElementsAre(testing::AllOf(HasSubstr("Load imbalance: rank 1"),
+                                         testing::Not(HasSubstr("above all")))));
+}
+
+// The totals do not say whether a main thread that also works was blocked during the call.
+TEST(Efficiency, TotalsOfSamplesTellThatOnlyOfAMainThreadThatNeverWorks) {
+  const auto beside_blocked = [](uint64_t ms) {
+    S other(1, 2);
+    other.recording.define(Coverage{true, true}, Blocker{1, BlockKind::kLock, "", ""})
+        .events(1, OffCpuTotal{RunState::kBlocked, 1, S::kPack, 1000 * ms, 1},
+                SampleTotal{S::kPack, 100 - ms, 100 - ms})
+        .events(2, Call{20 * kMs, 100 * kMs, kWait});
+    return Report({S(0, 2).work(S::kPack, 100).end(), other.pause(100).end()});
+  };
+  EXPECT_THAT(beside_blocked(100).rows("efficiency", "name,value"),
+              testing::Contains("load_balance,0.6"));
+  EXPECT_THAT(beside_blocked(50).analyse({"efficiency"}).tables[0].unavailable,
+              HasSubstr("samples lost their times"));
+}
+
+constexpr uint32_t kRegion = 70;
+
 // 60 ms of serial work, a region of 20 ms in which 4 threads work for 60, and 20 ms in MPI.
-Report hybrid_rank(uint32_t level) {
-  constexpr uint32_t kRegion = 70;
+S hybrid_script(uint32_t level) {
   format::Process process = process_of(100);
   process.traced += ",openmp";
   S script(rank_of(0, 1, process));
@@ -122,8 +159,10 @@ Report hybrid_rank(uint32_t level) {
   script.work(S::kPack, 60).work(S::kSolve, 80);
   script.recording.events(1, Range{60 * kMs, 80 * kMs, kRegion},
                           RegionTeam{4, true, 0, 60 * kMs, level});
-  return Report({script.meet(kAllreduce, 100).end()});
+  return script.meet(kAllreduce, 100);
 }
+
+Report hybrid_rank(uint32_t level) { return Report({hybrid_script(level).end()}); }
 
 TEST(Efficiency, ThreadsAndTheSerialSection) {
   const Report report = hybrid_rank(1);
@@ -133,6 +172,19 @@ TEST(Efficiency, ThreadsAndTheSerialSection) {
                            "transfer,0.8", "threads,0.375", "hybrid,0.3"));
   EXPECT_THAT(report.rows("findings", "kind,gain_ns"), ElementsAre("serial_section,45000000"));
   EXPECT_THAT(report.rows("findings", "message"), ElementsAre(HasSubstr("above all in m+0xa (60")));
+}
+
+// Another 600 ms of serial work, 200 in regions and 100 asleep are known only as totals.
+TEST(Efficiency, TheSerialSectionCoversWhatIsNotListed) {
+  constexpr uint32_t kInRuntime = 4, kInRegion = 5;
+  S script = hybrid_script(1);
+  script.recording
+      .define(Listing{100 * kMs, false}, Module{2, "/nowhere/libgomp.so.1", "cd", false},
+              Frame{kInRuntime, 1, 2, 0x10}, Frame{kInRegion, 1, 1, 0xc})
+      .events(1, SampleTotal{S::kPack, 600, 600}, SampleTotal{kInRegion, 200, 200},
+              TeamTotal{100 * kMs, 1000 * kMs, kRegion, 4, 200 * kMs, 800 * kMs, 0, 800 * kMs, 1});
+  EXPECT_THAT(Report({script.pause(1000).end()}).rows("findings", "kind,gain_ns"),
+              ElementsAre("serial_section,495000000"));
 }
 
 TEST(Efficiency, TheReleaseDidNotMeasureThreads) {

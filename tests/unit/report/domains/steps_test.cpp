@@ -81,6 +81,12 @@ class Program {
     return *this;
   }
 
+  // As between two stretches of a file near --max-size.
+  Program& gap(uint64_t us) {
+    recording_.define(Listing{now_us_ * 1000, false}, Listing{(now_us_ + us) * 1000, true});
+    return pause(us);
+  }
+
   Recording end() {
     call("MPI_Finalize", 999).flush();
     return recording_.status(exit_at(now_us_ * 1000));
@@ -536,6 +542,23 @@ TEST(Steps, ThatSlowDownNameWhatGrows) {
                 p.work("force", 10, i < 100 ? 10'000 : 16'000).call("MPI_Allreduce", 11);
               }),
               IsEmpty());
+}
+
+// Rank 1 has a function that grows. It lists only the ends of each later fifth, and rank 0 all.
+TEST(Steps, ThatSlowDownCountOnlyWhereTheSlowRankListsThem) {
+  const auto waiter = [](Program& p, int i) {
+    p.work("force", 10, 1000).call("MPI_Allreduce", 11, 1100 + 50 * i);
+  };
+  const auto grower = [](Program& p, int i) {
+    if (i >= 80 && i % 40 >= 5 && i % 40 < 35) return void(p.gap(2100 + 50 * i));
+    p.work("force", 10, 1000).work("search", 12, 1000 + 50 * i).call("MPI_Allreduce", 11, 100);
+  };
+  const Report report(
+      {looped(200, waiter, Program(0, 2)).end(), looped(200, grower, Program(1, 2)).end()});
+  EXPECT_THAT(
+      report.rows("findings", "message"),
+      testing::Contains(testing::ContainsRegex(
+          R"(as search .* grows from (1\.9|2\.0). ms to (9\.[7-9].|10\.[0-2]) ms a step)")));
 }
 
 TEST(Steps, ThatAreSlowNameWhatTheyDo) {

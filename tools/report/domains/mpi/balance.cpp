@@ -268,7 +268,9 @@ class ImbalanceFinder : public Finder {
     };
     const auto worst = std::ranges::max_element(busiest.longest, {}, excess);
     std::string cure = "spread that work evenly";
-    if (worst != busiest.longest.end() && excess(*worst) > 0) {
+    // The main thread's functions explain nothing if other threads did the work.
+    constexpr uint64_t kLeastPart = 100;
+    if (worst != busiest.longest.end() && excess(*worst) > finding.gain_ns / kLeastPart) {
       const Activity& activity = waiting.activities[worst->activity];
       finding.message +=
           fmt::format(", above all {} ({} against {})", activity_text(activity),

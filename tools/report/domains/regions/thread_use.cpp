@@ -69,8 +69,9 @@ class ThreadUseSink final : public DomainSink<ThreadUse> {
       if (!is_outermost(total->level) || !time_.touches(span)) return;
       Thread& thread = threads_.obtain(measurement.thread);
       thread.team = std::max(thread.team, total->threads);
-      for (uint64_t* sum : {&thread.in_regions_ns, &thread.unlisted_ns})
-        add_to(*sum, part_of(total->wall_ns, span));
+      add_to(thread.in_regions_ns, part_of(total->wall_ns, span));
+      if (process_.unlisted_ns(span) <= span.length() / 2)  // Otherwise no samples have times.
+        add_to(thread.unlisted_ns, part_of(total->wall_ns, span));
       add_to(thread.busy_ns, part_of(total->busy_ns, span));
       add_to(thread.unmeasured_ns, part_of(total->unmeasured_ns, span));
     }
@@ -79,8 +80,10 @@ class ThreadUseSink final : public DomainSink<ThreadUse> {
   // Time in which the thread was blocked is for another finding to explain.
   void add(const Sample& sample) override {
     const bool is_runnable = sample.state == format::RunState::kRunnable;
-    if (!sample.time_ns || sample.thread != format::kMainThread) return;
+    if (sample.thread != format::kMainThread) return;
     if (!is_runnable && !format::is_on_cpu(sample.state)) return;
+    if (!sample.time_ns)
+      return add_to(untimed_ns_[sample.frame], part_of(sample.wall_ns, sample.total_span));
     serial_[is_runnable ? 1 : 0].add_sample(
         {*sample.time_ns - std::min(*sample.time_ns, is_runnable ? sample.wall_ns / 2 : 0),
          sample.frame, sample.wall_ns});
@@ -116,13 +119,7 @@ class ThreadUseSink final : public DomainSink<ThreadUse> {
     } else if (others_regions_ns > doubt_ns) {
       result_.unavailable = "parallel regions are opened outside the main thread";
     }
-    SampleLabels labels(definitions_, symbols_);
-    for (Serial& serial : serial_) {
-      for (const auto& [frame, ns] : serial.finish()) {
-        const FunctionId id = labels.of(frame).function;
-        if (is_work(id)) add_to(result_.serial_ns[id], ns);
-      }
-    }
+    add_serial_work();
   }
 
  private:
@@ -187,6 +184,28 @@ class ThreadUseSink final : public DomainSink<ThreadUse> {
     uint64_t mpi_ns = 0, in_regions_ns = 0, unlisted_ns = 0, unmeasured_ns = 0, busy_ns = 0;
   };
 
+  // Without its time, a sample is serial if its whole stack has no frame of OpenMP's.
+  void add_serial_work() {
+    SampleLabels labels(definitions_, symbols_);
+    const auto add = [&](uint32_t frame, uint64_t ns) {
+      const FunctionId id = labels.of(frame).function;
+      if (ns > 0 && is_work(id)) add_to(result_.serial_ns[id], ns);
+    };
+    for (Serial& serial : serial_) {
+      for (const auto& [frame, ns] : serial.finish()) add(frame, ns);
+    }
+    const auto enter = [&](const format::Frame& next, uint8_t& is_outside) {
+      for (const FunctionId id :
+           symbols_.place(definitions_, next.module, next.address).functions) {
+        if (layer_of(id, symbols_) == SampleLabel::Layer::kOpenMp) is_outside = 0;
+      }
+    };
+    StackFold<uint8_t> outside(definitions_, 1, 0);
+    for (const auto& [frame, ns] : untimed_ns_) {
+      if (outside.of(frame, enter) != 0) add(frame, ns);
+    }
+  }
+
   // What came before MPI_Init is forgotten.
   void bound_time(CallRole role, Interval call) {
     if (role == CallRole::kFinalize) time_.end_ns = std::min(time_.end_ns, call.begin_ns);
@@ -194,6 +213,7 @@ class ThreadUseSink final : public DomainSink<ThreadUse> {
     time_.begin_ns = call.end_ns;
     for (uint32_t slot = 0; slot < threads_.slots(); ++slot) threads_.at(slot) = {};
     for (Serial& serial : serial_) serial.forget();
+    untimed_ns_.clear();
   }
 
   bool is_outermost(uint32_t level) {
@@ -215,7 +235,8 @@ class ThreadUseSink final : public DomainSink<ThreadUse> {
   std::vector<Site> sites_;  // By slot.
   IdTable<Thread> threads_;
   std::array<Serial, 2> serial_{Serial(time_), Serial(time_)};  // On a CPU, and waiting for one.
-  Interval region_;  // A team's record directly follows it.
+  std::map<uint32_t, uint64_t> untimed_ns_;  // The main thread's totals of samples, by frame.
+  Interval region_;                          // A team's record directly follows it.
   bool lacks_levels_ = false;
 };
 

@@ -66,8 +66,8 @@ class StepFinder : public Finder {
   bool changes_kernels() const override { return true; }
 
   std::string not_examined() const override {
-    if (!lengths_ || search_.steps().spans.empty() || search_.steps().process->unlisted.empty())
-      return "";
+    const auto has_gaps = [](const Process& process) { return !process.unlisted.empty(); };
+    if (!lengths_ || search_.steps().spans.empty() || !context_.any_process(has_gaps)) return "";
     return "slow steps outside the listed stretches (raise --max-size)";
   }
 
@@ -82,12 +82,12 @@ class StepFinder : public Finder {
     const Steps& steps = search_.steps();
     if ((!lengths_->grows && lengths_->slow.empty()) || (!process.mpi && &process != steps.process))
       return;
-    WorkTree tree(process, definitions, context_.symbols);
+    WorkTree tree(process, definitions, context_.symbols, steps, *lengths_);
     for (const auto& [thread, pieces] : work.by_thread) {
-      tree.fill(thread, pieces, steps, *lengths_);
+      tree.fill(thread, pieces);
       if (lengths_->grows) {
         const size_t lanes = work.by_thread.size() * std::max<size_t>(context_.run.ranks, 1);
-        const std::optional<Cause> cause = tree.grown(*lengths_, lanes);
+        const std::optional<Cause> cause = tree.grown(lanes);
         if (cause) grown_.compete(*cause);
       }
       tree.find_spikes([&](size_t step, const Cause& cause) {

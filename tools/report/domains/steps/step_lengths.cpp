@@ -22,14 +22,14 @@ size_t unlisted_before(const Steps& steps, size_t step) {
 
 }  // namespace
 
-Lengths::Lengths(const Steps& steps, Interval time) : classes(steps.spans.size(), kOther) {
+Lengths::Lengths(const Steps& steps, Interval time)
+    : classes(steps.spans.size(), kOther), selected(steps.within(time)) {
   uint64_t most_ns = 0;
   for (const StepLoop& loop : steps.loops) {
     const Steps::Numbers numbers = steps.within(time, loop);
     if (numbers.size() == 0) continue;
     mark_slow(steps, numbers, loop);
     const uint64_t ns = steps.spans[numbers.end - 1].end_ns - steps.spans[numbers.begin].begin_ns;
-    count += numbers.size();
     if (ns > most_ns) std::tie(most_ns, main) = std::pair(ns, numbers);
   }
   constexpr size_t kLeastTrendSteps = 10;

@@ -28,8 +28,8 @@ class Lengths {
 
   std::vector<int8_t> classes;      // By step: its fifth of the main loop, or one of the above.
   std::map<size_t, uint64_t> slow;  // By step: its time beyond its neighbours'.
-  Steps::Numbers main;              // Those of the longest loop.
-  size_t count = 0;
+  Steps::Numbers selected;
+  Steps::Numbers main;  // Those of the longest loop.
   size_t unlisted = 0;  // An estimate of the steps that `main` lacks.
   Fifths counts{}, mean_ns{};
   bool grows = false;

@@ -46,10 +46,12 @@ struct Vote {
     return static_cast<size_t>(at(std::max(own.begin_ns, own.end_ns)) - at(own.begin_ns));
   }
 
-  // Up to then, its file lists every step.
+  // Up to then, it has every step. It lacks the last ones before its first gap.
   uint64_t whole_until_ns() const {
     if (process->unlisted.empty()) return kUnbounded;
-    return narrow(process->to_run_time(process->unlisted.front().begin_ns));
+    const auto later = std::ranges::upper_bound(*found->spans, process->unlisted.front().begin_ns,
+                                                {}, &Interval::end_ns);
+    return later == found->spans->begin() ? 0 : in_run_time(later[-1]).end_ns;
   }
 
   // One file may stop before the other.

@@ -43,12 +43,12 @@ class MpiByStepSink final : public DomainSink<MpiByStep> {
   // A run of polls is even. When other unlisted calls were made is not known.
   void add(const Total& total) override {
     if (total.thread != format::kMainThread) return;
+    const uint64_t ns = saturating_add(total.total_ns, total.idle_ns);
     for (size_t i = first_after(total.span.begin_ns); reaches(total.span, i); ++i) {
-      add_to(result_.ns[i], spans_[i].holds(total.span) ? total.total_ns
-                            : total.is_polling
-                                ? scaled_by(total.total_ns, spans_[i].clip(total.span).length(),
-                                            total.span.length())
-                                : kUnbounded);
+      add_to(result_.ns[i], spans_[i].holds(total.span) ? ns
+                            : total.is_polling ? scaled_by(ns, spans_[i].clip(total.span).length(),
+                                                           total.span.length())
+                                               : kUnbounded);
     }
   }
 

@@ -7,12 +7,31 @@
 
 namespace hpcprof::report::stepping {
 
-WorkTree::WorkTree(const Process& process, const Definitions& definitions, const Symbols& symbols)
+WorkTree::WorkTree(const Process& process, const Definitions& definitions, const Symbols& symbols,
+                   const Steps& steps, const Lengths& lengths)
     : process_(process),
       definitions_(definitions),
       symbols_(symbols),
+      steps_(steps),
+      lengths_(lengths),
       stacks_(definitions, symbols),
-      labels_(definitions, symbols) {}
+      labels_(definitions, symbols),
+      counts_(lengths.counts),
+      usual_steps_(static_cast<double>(lengths.selected.size() - lengths.slow.size())) {
+  for (size_t step = lengths.selected.begin; step < lengths.selected.end; ++step) {
+    const int8_t kind = lengths.classes[step];
+    if (kind == Lengths::kSlow || lists(step)) continue;
+    --usual_steps_;
+    if (kind >= 0) --counts_[static_cast<size_t>(kind)];
+  }
+  usual_steps_ = std::max(usual_steps_, 1.0);
+}
+
+// The steps may have been found in a file that lists more of the run.
+bool WorkTree::lists(size_t step) const {
+  return process_.unlisted.empty() ||
+         process_.unlisted_ns(process_.from_run_time(steps_.spans[step])) == 0;
+}
 
 // A caller's number is below its callees'.
 template <class Value>
@@ -24,18 +43,17 @@ void WorkTree::add_to_callers(std::map<uint32_t, Value>& by_node) const {
   }
 }
 
-void WorkTree::fill(uint32_t thread, const std::vector<TimedWork::Piece>& pieces,
-                    const Steps& steps, const Lengths& lengths) {
+void WorkTree::fill(uint32_t thread, const std::vector<TimedWork::Piece>& pieces) {
   is_gpu_ = thread == format::kNoThread;
   sums_.clear();
   slow_.clear();
-  usual_steps_ = static_cast<double>(lengths.count - lengths.slow.size());
   for (const TimedWork::Piece& piece : pieces) {
     const uint64_t time_ns = narrow(process_.to_run_time(piece.time_ns));
-    const auto span = std::ranges::upper_bound(steps.spans, time_ns, {}, &Interval::end_ns);
-    if (span == steps.spans.end() || time_ns < span->begin_ns || is_waiting(piece)) continue;
-    const auto step = static_cast<size_t>(span - steps.spans.begin());
-    const int8_t kind = lengths.classes[step];
+    const auto span = std::ranges::upper_bound(steps_.spans, time_ns, {}, &Interval::end_ns);
+    if (span == steps_.spans.end() || time_ns < span->begin_ns || is_waiting(piece)) continue;
+    const auto step = static_cast<size_t>(span - steps_.spans.begin());
+    if (!lists(step)) continue;
+    const int8_t kind = lengths_.classes[step];
     const auto ns = static_cast<double>(piece.ns);
     const uint32_t node = is_gpu_ ? piece.what : stacks_.node_of(piece.what);
     Sums& sums = sums_[node];
@@ -54,17 +72,19 @@ void WorkTree::fill(uint32_t thread, const std::vector<TimedWork::Piece>& pieces
   for (auto& [step, parts] : slow_) add_to_callers(parts);
 }
 
-std::optional<Cause> WorkTree::grown(const Lengths& lengths, size_t lanes) const {
+std::optional<Cause> WorkTree::grown(size_t lanes) const {
+  if (std::ranges::min(counts_) == 0) return std::nullopt;
+  const bool is_uneven = lengths_.unlisted > 0 || counts_ != lengths_.counts;
   const double deviations = std::sqrt(9 + 2 * std::log(static_cast<double>(lanes)));
   double steps = 0;
-  for (size_t k = 0; k < kFifths; ++k) steps += lengths.steps_in(k);
+  for (size_t k = 0; k < kFifths; ++k) steps += lengths_.steps_in(k);
   std::map<uint32_t, double> growth;
   for (const auto& [node, sums] : sums_) {
-    const Line line = line_of(sums, lengths);
+    const Line line = line_of(sums);
     // Samples err as a count does, and the slope's weights have a mean square of 2.
-    const double error = lengths.unlisted > 0 ? uneven_error(sums, lengths)
-                                              : std::sqrt(2 * sums.squares) * kFifths / steps / 10;
-    const double times = lengths.grows_gradually() ? 1.25 : 2.5;
+    const double error =
+        is_uneven ? uneven_error(sums) : std::sqrt(2 * sums.squares) * kFifths / steps / 10;
+    const double times = lengths_.grows_gradually() ? 1.25 : 2.5;
     if (line.slope > 0 && (is_gpu_ || line.slope >= deviations * error) &&
         line.at(kFifths - 1) >= times * line.at(0))
       growth[node] = (line.mean - line.at(0)) * steps;
@@ -72,8 +92,8 @@ std::optional<Cause> WorkTree::grown(const Lengths& lengths, size_t lanes) const
   const std::optional<uint32_t> node = most_telling(growth);
   if (!node) return std::nullopt;
   const Fifths& ns = sums_.at(*node).ns;
-  return Cause{function_of(*node), &process_, growth[*node], ns.front() / lengths.counts.front(),
-               ns.back() / lengths.counts.back()};
+  return Cause{function_of(*node), &process_, growth[*node], ns.front() / counts_.front(),
+               ns.back() / counts_.back()};
 }
 
 void WorkTree::find_spikes(const std::function<void(size_t, const Cause&)>& take) const {
@@ -107,10 +127,10 @@ double WorkTree::doubt_in(const Part& part, const Sums& sums) const {
          (sums.usual_pieces > 0 ? std::min(part.longest_block_ns, kMostPeriods * period_ns) : 0);
 }
 
-WorkTree::Line WorkTree::line_of(const Sums& sums, const Lengths& lengths) {
+WorkTree::Line WorkTree::line_of(const Sums& sums) const {
   Line line;
   for (size_t k = 0; k < kFifths; ++k) {
-    const double ns = sums.ns[k] / lengths.counts[k];
+    const double ns = sums.ns[k] / counts_[k];
     line.mean += ns / kFifths;
     line.slope += ns * (static_cast<double>(k) - 2) / 10;
   }
@@ -118,12 +138,12 @@ WorkTree::Line WorkTree::line_of(const Sums& sums, const Lengths& lengths) {
 }
 
 // The standard error of that slope, where the fifths have very different numbers of steps.
-double WorkTree::uneven_error(const Sums& sums, const Lengths& lengths) {
+double WorkTree::uneven_error(const Sums& sums) const {
   const double sample_ns =
       sums.squares / std::max(std::accumulate(sums.ns.begin(), sums.ns.end(), 0.0), 1.0);
   double variance = 0;
   for (size_t k = 0; k < kFifths; ++k) {
-    const double weight = (static_cast<double>(k) - 2) / 10 / lengths.counts[k];
+    const double weight = (static_cast<double>(k) - 2) / 10 / counts_[k];
     variance += weight * weight * sums.ns[k] * sample_ns;
   }
   return std::sqrt(variance);

@@ -28,13 +28,13 @@ struct Cause {
 // One thread's work, or the kernels, as a call tree with each node's time by class of step.
 class WorkTree {
  public:
-  WorkTree(const Process& process, const Definitions& definitions, const Symbols& symbols);
+  WorkTree(const Process& process, const Definitions& definitions, const Symbols& symbols,
+           const Steps& steps, const Lengths& lengths);
 
-  void fill(uint32_t thread, const std::vector<TimedWork::Piece>& pieces, const Steps& steps,
-            const Lengths& lengths);
+  void fill(uint32_t thread, const std::vector<TimedWork::Piece>& pieces);
 
   // `lanes` is the number of threads in which chance could show a trend.
-  std::optional<Cause> grown(const Lengths& lengths, size_t lanes) const;
+  std::optional<Cause> grown(size_t lanes) const;
 
   // Calls `take` with each slow step in which some function worked much longer than it usually
   // does.
@@ -74,9 +74,10 @@ class WorkTree {
     }
   };
 
+  bool lists(size_t step) const;
   double doubt_in(const Part& part, const Sums& sums) const;
-  static Line line_of(const Sums& sums, const Lengths& lengths);
-  static double uneven_error(const Sums& sums, const Lengths& lengths);
+  Line line_of(const Sums& sums) const;
+  double uneven_error(const Sums& sums) const;
   bool is_waiting(const TimedWork::Piece& piece);
   template <class Value>
   void add_to_callers(std::map<uint32_t, Value>& by_node) const;
@@ -87,10 +88,13 @@ class WorkTree {
   const Process& process_;
   const Definitions& definitions_;
   const Symbols& symbols_;
+  const Steps& steps_;
+  const Lengths& lengths_;
   StackTree stacks_;
   SampleLabels labels_;
   bool is_gpu_ = false;
-  double usual_steps_ = 1;
+  Fifths counts_;  // This and the next are of the steps that the process lists.
+  double usual_steps_;
   std::map<uint32_t, Sums> sums_;                    // By node.
   std::map<size_t, std::map<uint32_t, Part>> slow_;  // By step and node.
 };

@@ -90,12 +90,14 @@ void Paces::add(const Sample& sample) {
   const SampleLabel label = labels_.of(sample.frame);
   if (label.layer == SampleLabel::Layer::kMpi || label.is_own) return;
   const NameSet names = of_frame(sample.frame);
+  const bool is_on_cpu = format::is_on_cpu(sample.state);
   if (!sample.time_ns) {
+    if (!region_.touches(sample.total_span) || (!is_on_cpu && sample.thread != main_thread_))
+      return;
     return for_each_name(names, [&](size_t i) {
       names_[i].use.unknown = "has samples without times; record with a larger --max-size";
     });
   }
-  const bool is_on_cpu = format::is_on_cpu(sample.state);
   const Interval span{saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns};
   if (!is_replayed(region_, span)) return;
   if (is_on_cpu || sample.thread == main_thread_) {

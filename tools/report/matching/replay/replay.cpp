@@ -39,7 +39,7 @@ Parcels tie_ranks(Matching& matching, const Plan& plan, NetworkEvidence& network
         NcclMeetings meetings(writer);
         MatchSink& sink =
             shard.kind() == Shard::Kind::kKernels ? static_cast<MatchSink&>(meetings) : writer;
-        match_shard(matching.store, matching.shards[i], matching.clocks, sink);
+        match_shard(matching.store, matching.shards[i], matching.ranks, matching.clocks, sink);
         const std::lock_guard lock(mutex);
         network.merge(writer.evidence);
       });
@@ -165,7 +165,8 @@ class Replay {
     }
     for (const Interval gap : rank.unlisted) {
       if (region.clip(gap).length() > 0)
-        return "lists only stretches of the run" + cure(rank.unlisted.front().begin_ns);
+        return "lists only stretches of the run" +
+               cure(std::ranges::min(rank.unlisted, {}, &Interval::begin_ns).begin_ns);
     }
     if (rank.listed_until_ns < region.end_ns)
       return "lacks its later operations" + cure(rank.listed_until_ns);

@@ -1,0 +1,78 @@
+#include "tools/report/matching/thread_gaps.h"
+
+namespace hpcprof::report {
+
+void ThreadGaps::add_calls(uint32_t thread, Interval span) {
+  Thread& own = threads_.obtain(thread);
+  own.last_end_ns = std::max(own.last_end_ns, span.end_ns);
+  if (!own.gap) return;
+  own.gap = {std::min(own.gap->begin_ns, span.begin_ns), std::max(own.gap->end_ns, span.end_ns)};
+}
+
+void ThreadGaps::add(const Gap& gap) {
+  if (gap.kind != Gap::Kind::kOperations) return;
+  has_gap_ = true;
+  Thread& thread = threads_.obtain(gap.thread);
+  if (!thread.gap) thread.gap = {kUnbounded, 0};
+}
+
+void ThreadGaps::add(const Measurement& measurement) {
+  const auto* const messages = measurement.record.as<format::FoldedMessages>();
+  const auto* const collectives = measurement.record.as<format::FoldedCollectives>();
+  const bool resumes = measurement.record.as<format::Resume>() != nullptr;
+  if (!resumes && messages == nullptr && collectives == nullptr) return;
+  Thread& thread = threads_.obtain(measurement.thread);
+  if (!budget_.admit_bytes(sizeof(Counts))) {
+    listed_until_ns_ = 0;
+  } else if (resumes && thread.gap && thread.gap->begin_ns != kUnbounded) {
+    thread.counts = counts_.size();
+    counts_.push_back({*std::exchange(thread.gap, std::nullopt)});
+  } else if (resumes || !thread.counts) {
+    stop_at(thread);  // It is not known when those operations were made.
+    thread.counts.reset();
+  } else if (messages != nullptr) {
+    counts_[*thread.counts].messages.push_back(*messages);
+  } else {
+    counts_[*thread.counts].collectives.push_back(*collectives);
+  }
+}
+
+void ThreadGaps::stop_at(const Thread& thread) {
+  listed_until_ns_ = std::min(
+      {listed_until_ns_, thread.last_end_ns, thread.gap ? thread.gap->begin_ns : kUnbounded});
+}
+
+void ThreadGaps::finish(std::vector<Interval> unlisted) {
+  for (uint32_t slot = 0; slot < threads_.slots(); ++slot) {
+    if (threads_.at(slot).gap) stop_at(threads_.at(slot));
+  }
+  for (const Counts& counts : counts_) unlisted.push_back(counts.gap);
+  if (listed_until_ns_ != kUnbounded) unlisted.push_back({listed_until_ns_, kUnbounded});
+  std::ranges::sort(unlisted, {}, &Interval::begin_ns);
+  for (const Interval gap : unlisted) {
+    if (unlisted_.empty() || gap.begin_ns > unlisted_.back().end_ns) unlisted_.push_back(gap);
+    unlisted_.back().end_ns = std::max(unlisted_.back().end_ns, gap.end_ns);
+  }
+  for (Counts& counts : counts_)
+    counts.gap =
+        std::ranges::upper_bound(unlisted_, counts.gap.begin_ns, {}, &Interval::begin_ns)[-1];
+  std::ranges::stable_sort(counts_, {}, [](const Counts& counts) { return counts.gap.begin_ns; });
+}
+
+bool ThreadGaps::is_certain(const CallRef& poster) const {
+  const auto next =
+      std::ranges::upper_bound(unlisted_, poster.span.begin_ns, {}, &Interval::end_ns);
+  return poster.is_listed && (next == unlisted_.end() || poster.span.end_ns <= next->begin_ns);
+}
+
+bool ThreadGaps::precedes_all(const CallRef& call) const {
+  return call.is_listed && call.span.end_ns <= unlisted_.front().begin_ns;
+}
+
+std::span<const ThreadGaps::Counts> ThreadGaps::take_until(uint64_t time_ns, size_t& taken) const {
+  const size_t first = taken;
+  while (taken < counts_.size() && counts_[taken].gap.end_ns <= time_ns) ++taken;
+  return std::span(counts_).subspan(first, taken - first);
+}
+
+}  // namespace hpcprof::report
