@@ -56,12 +56,6 @@ struct WrapperFrame {
     return {frame.record(), frame.record()->return_address};
   }
 
-  // An error handler can leave a call by throwing, so this asks whether its frame is still there.
-  bool holds(const ThreadLog& log, const arch::FrameRecord* inner) const {
-    return inner < record && (!log.stack.holds(reinterpret_cast<uint64_t>(record)) ||
-                              record->return_address == return_address);
-  }
-
   const arch::FrameRecord* record = nullptr;
   uint64_t return_address = 0;
 };
@@ -73,8 +67,20 @@ struct MpiThread : ThreadState {
   ~MpiThread() override { --world.threads; }
 
   // Whether `frame` lies inside a call that is being traced.
-  bool is_inside_call(const ThreadLog& log, const arch::FrameRecord* frame) const {
-    return call.holds(log, frame) || (log.spin.open_site() != 0 && repeated_poll.holds(log, frame));
+  bool is_inside_call(const ThreadLog& log, arch::CallFrame frame) {
+    return is_inside(log, frame, call) ||
+           (log.spin.open_site() != 0 && is_inside(log, frame, repeated_poll));
+  }
+
+  // An error handler can leave a call by throwing, so this asks whether its frame is still there.
+  // Its return address may even have survived, in a buffer that a later function has not filled.
+  bool is_inside(const ThreadLog& log, arch::CallFrame frame, const WrapperFrame& outer) {
+    if (frame.record() >= outer.record) [[likely]] {
+      return false;
+    }
+    if (!log.stack.holds(reinterpret_cast<uint64_t>(outer.record))) return true;
+    return outer.record->return_address == outer.return_address &&
+           paths.may_be_under_wrapper(frame, outer.record);
   }
 
   [[gnu::noinline]] void enter_gate();

@@ -3,6 +3,7 @@
 #include <sys/sysinfo.h>
 
 #include "collectors/mpi/loader.h"
+#include "common/base/hash.h"
 #include "common/base/system.h"
 #include "common/options/node_type.h"
 #include "common/stacks/python/frames.h"
@@ -28,7 +29,7 @@ double crowding() {
 
 }  // namespace
 
-stacks::Walk PathSampler::walk_aside(const ThreadLog& log, arch::CallFrame frame) {
+stacks::Walk PathSampler::walk_aside(const ThreadLog& log, arch::CallFrame frame, bool is_native) {
   stacks::Walk walk{};
   auto work = [&] {
     arch::Registers registers{};
@@ -36,6 +37,7 @@ stacks::Walk PathSampler::walk_aside(const ThreadLog& log, arch::CallFrame frame
     registers[arch::kFramePointer] = frame.record()->caller_frame_pointer;
     registers[arch::kStackPointer] = frame.caller_stack_pointer();
     walk = stacks::walk_stack(registers, log.stack, 0, frames_, stack_pointers_, false);
+    if (is_native) return;
     walk = stacks::python::mix(walk, frames_, stack_pointers_, log.stack,
                                stacks::python::Moment::kCall);
     if (TeamHook* hook = current_team_hook()) walk = hook(log, walk, 0, frames_, stack_pointers_);
@@ -47,6 +49,23 @@ stacks::Walk PathSampler::walk_aside(const ThreadLog& log, arch::CallFrame frame
   return walk;
 }
 
+bool PathSampler::may_be_under_wrapper(arch::CallFrame frame, const arch::FrameRecord* outer) {
+  const uint64_t key = hash_combine(
+      hash_combine(reinterpret_cast<uint64_t>(frame.record()), frame.record()->return_address),
+      reinterpret_cast<uint64_t>(outer));
+  uint64_t& known = nested_calls_[key % nested_calls_.size()];
+  if (known == key) return true;
+  const ErrnoKeeper keep;
+  const auto wrappers = stacks::find_mapping(reinterpret_cast<uint64_t>(&crowding));
+  const size_t depth = wrappers ? walk_aside(log_, frame, true).depth : 0;
+  for (size_t i = 0; i < depth; ++i) {
+    if (stack_pointers_[i] > reinterpret_cast<uint64_t>(outer)) return false;
+    if (stacks::module_of(frames_[i]) == wrappers->module->id) break;
+  }
+  known = key;
+  return true;
+}
+
 void PathSampler::walk(ThreadLog& log, const CallEntry& call, arch::CallFrame frame,
                        uint32_t weight) {
   if (!log.recorder.is_window_open()) {
@@ -54,7 +73,7 @@ void PathSampler::walk(ThreadLog& log, const CallEntry& call, arch::CallFrame fr
     return log.push(call);
   }
   const ErrnoKeeper keep;
-  const stacks::Walk walk = walk_aside(log, frame);
+  const stacks::Walk walk = walk_aside(log, frame, false);
   const uint64_t alike_ticks = weight > 1 ? (call.end_ticks - call.begin_ticks + 1) * weight : 0;
   const auto threshold = static_cast<uint32_t>(std::max<uint64_t>(threshold_ticks_, alike_ticks));
   log.push({call, threshold, walk.end == stacks::Walk::End::kComplete},

@@ -41,6 +41,10 @@ class PathSampler {
     if (std::exchange(has_walked_poll_, false)) draw_next();
   }
 
+  // False if a walk from `frame` passes the place of `outer` and meets no wrapper.
+  [[gnu::noinline]] bool may_be_under_wrapper(arch::CallFrame frame,
+                                              const arch::FrameRecord* outer);
+
  private:
   static constexpr size_t kDeepest = 256;
 
@@ -49,7 +53,7 @@ class PathSampler {
                               uint32_t weight);
 
   // Fills `frames_`. The caller may be a fiber with a small stack, so this runs on `work_stack_`.
-  stacks::Walk walk_aside(const ThreadLog& log, arch::CallFrame frame);
+  stacks::Walk walk_aside(const ThreadLog& log, arch::CallFrame frame, bool is_native);
 
   int64_t until_draw_ = 0;
   uint32_t threshold_ticks_ = 0, newest_site_ = 0;
@@ -57,6 +61,7 @@ class PathSampler {
   ThreadLog& log_;
   const TickRate rate_;
   uint64_t debt_ns_ = 0, last_walk_ns_ = 0;
+  std::array<uint64_t, 64> nested_calls_{};  // Hashes of those that need no second walk.
   std::array<stacks::CodeAddress, kDeepest> frames_;
   std::array<uint64_t, kDeepest> stack_pointers_;
   alignas(16) std::array<char, 96 << 10> work_stack_;

@@ -62,7 +62,7 @@ template <class Handler, class Signature, class... Arguments>
     thread = prepare_thread();
     log = current_log;
   }
-  if (thread == nullptr || thread->is_inside_call(*log, frame.record())) [[unlikely]] {
+  if (thread == nullptr || thread->is_inside_call(*log, frame)) [[unlikely]] {
     if constexpr (requires { Handler::when_nested(arguments...); })
       Handler::when_nested(arguments...);
     return next(arguments...);

@@ -22,6 +22,21 @@ struct Session {
   frame[0] = 1;
 }
 
+// These two leave the frame of the call that threw as it was.
+[[gnu::noinline]] void send_to_nobody() {
+  char unused[1024];
+  asm volatile("" : : "r"(unused) : "memory");
+  MPI_Send(unused, 1, MPI_CHAR, 99, 0, MPI_COMM_WORLD);
+  asm volatile("");
+}
+
+[[gnu::noinline]] void barrier_under_a_buffer() {
+  char unused[16384];
+  asm volatile("" : : "r"(unused) : "memory");
+  MPI_Barrier(MPI_COMM_WORLD);
+  asm volatile("");
+}
+
 void throw_error(MPI_Comm* comm, int* code, ...) { throw std::runtime_error("bad"); }
 
 }  // namespace
@@ -39,5 +54,13 @@ int main() {
     }
     barrier_from_depth(depth);
   }
-  return caught == 5 ? 0 : 1;
+  for (int i = 0; i < 100; ++i) {
+    try {
+      send_to_nobody();
+    } catch (const std::runtime_error&) {
+      ++caught;
+    }
+    barrier_under_a_buffer();
+  }
+  return caught == 105 ? 0 : 1;
 }
