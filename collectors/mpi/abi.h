@@ -30,7 +30,7 @@ struct Library {
   void* complete_request = nullptr;  // Open MPI's.
   MPI_Comm world{}, self{}, no_comm{};
   MPI_Op no_op{};
-  MPI_Datatype no_type{};
+  MPI_Datatype no_type{};  // Open MPI's.
 
   bool is_open_mpi() const { return complete_request != nullptr; }
 };
@@ -65,6 +65,9 @@ inline bool is_born_complete(MPI_Request request) {
   return request == library.complete_request || key_of(request) >> 8 == 0x6c0000;
 }
 
+// Null and the predefined handles are small numbers.
+inline bool may_be_derived(MPI_Datatype type) { return key_of(type) >= 4096; }
+
 #elif defined(OPEN_MPI)
 
 inline uint64_t bytes_in(const MPI_Status& status) { return status._ucount; }
@@ -72,6 +75,9 @@ inline bool was_cancelled(const MPI_Status& status) { return status._cancelled !
 
 // Whether this is the one handle given to every operation that was done as soon as it began.
 inline bool is_born_complete(MPI_Request request) { return request == library.complete_request; }
+
+// False for what is surely no handle of a derived type.
+inline bool may_be_derived(MPI_Datatype type) { return type != nullptr && type != library.no_type; }
 
 #else
 
@@ -86,6 +92,11 @@ inline bool was_cancelled(const MPI_Status& status) {
 // The top two bits of a handle say where the object lives; 1 is built in.
 inline bool is_born_complete(MPI_Request request) {
   return static_cast<uint32_t>(request) >> 30 == 1;
+}
+
+// The next four bits give the kind of object; 3 is a datatype.
+inline bool may_be_derived(MPI_Datatype type) {
+  return type < 0 && (static_cast<uint32_t>(type) >> 26 & 15) == 3;
 }
 
 #endif

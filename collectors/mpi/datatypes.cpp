@@ -54,7 +54,7 @@ FreedTypes::~FreedTypes() {
 void FreedTypes::announce(const MPI_Datatype* type) {
   const bool is_user = current_log != nullptr && current_log->state<MpiThread>(Source::kMpi);
   const bool has_others = is_concurrent() && world.threads > (is_user ? 1 : 0);
-  if (!has_others || type == nullptr || *type == library.no_type) return;
+  if (!has_others || type == nullptr || !may_be_derived(*type)) return;
   const ErrnoKeeper keep;
   const uint64_t handle = key_of(*type), size = size_from_library(*type);
   const std::lock_guard lock(type_users.mutex);

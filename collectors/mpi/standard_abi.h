@@ -29,7 +29,6 @@ struct MPI_Status {
 #define MPI_COMM_NULL reinterpret_cast<MPI_Comm>(0x100)
 #define MPI_COMM_WORLD reinterpret_cast<MPI_Comm>(0x101)
 #define MPI_COMM_SELF reinterpret_cast<MPI_Comm>(0x102)
-#define MPI_DATATYPE_NULL reinterpret_cast<MPI_Datatype>(0x200)
 #define MPI_BYTE reinterpret_cast<MPI_Datatype>(0x247)
 #define MPI_IN_PLACE reinterpret_cast<void*>(1)
 

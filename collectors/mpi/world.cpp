@@ -51,7 +51,6 @@ void find_predefined_handles() {
   library.self = MPI_COMM_SELF;
   library.no_comm = MPI_COMM_NULL;
   library.no_op = MPI_NO_OP;
-  library.no_type = MPI_DATATYPE_NULL;
 #endif
 }
 

@@ -210,6 +210,21 @@ static void start_until_it_spins(pthread_t* thread, void* (*body)(void*)) {
   while (seconds_on(clock) < 0.05) nap(0.01);
 }
 
+static int errors;
+static void count_error(MPI_Comm* comm, int* code, ...) { ++errors; }
+
+// The error of MPI_Type_free is the only one.
+static void free_no_type(void) {
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(count_error, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+  MPI_Datatype unset = 0, null = MPI_DATATYPE_NULL;
+  MPI_Type_free(&unset);
+  MPI_Type_free(&null);
+  CHECK(errors == 2);
+}
+
 static MPI_Datatype doomed_type;
 static int numbers[2000];
 static void* send_with_doomed_type(void* unused) {
@@ -230,6 +245,7 @@ static void free_under_a_send(const char* unused) {
     MPI_Type_vector(1000, 1, 2, MPI_INT, &doomed_type);
     MPI_Type_commit(&doomed_type);
     start_until_it_spins(&thread, send_with_doomed_type);
+    free_no_type();
     MPI_Type_free(&doomed_type);
     MPI_Type_contiguous(3, MPI_INT, &doomed_type);
     MPI_Type_commit(&doomed_type);
