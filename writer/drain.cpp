@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint64_t kFlushPeriod = 500 * kMillisecond;
 constexpr size_t kChunkBytes = 256 << 10;
-constexpr size_t kPacking = 3;  // Records shrink by about this factor.
+constexpr size_t kPacking = 3;             // Records shrink by about this factor.
 constexpr size_t kBatchBytes = 128 << 10;  // Between two flushes, the disk thread gets no less.
 
 // How far the disk may fall behind before detail is given up. They bound our memory.
@@ -204,8 +204,8 @@ void Drain::hold_binaries(std::function<void()> then) {
   spooler_->then(std::move(then));
 }
 
-void Drain::note_end_of_start_up() {
-  for (Thread& thread : threads_) thread.track.off_cpu().slow_down();
+void Drain::note_end_of_start_up(uint64_t time_ns) {
+  for (Thread& thread : threads_) thread.track.off_cpu().end_start_up(time_ns);
 }
 
 void Drain::note_child_end(const format::ChildEnd& end) {

@@ -39,7 +39,7 @@ class Drain {
   void discard();
   void hold_binaries(std::function<void()> then);
   void flush_soon() { next_flush_ns_ = 0; }
-  void note_end_of_start_up();
+  void note_end_of_start_up(uint64_t time_ns);
   void queue(GpuBatch batch) { gpu_batches_.push_back(std::move(batch)); }
   void name_thread(pid_t tid, const std::string& name);
   void set_fatal_signal(std::optional<format::FatalSignal> signal) { fatal_signal_ = signal; }

@@ -19,6 +19,9 @@ constexpr int64_t kSpread = 10;
 // A thread that has used less CPU time than this has hardly run.
 constexpr uint64_t kLittleCpuNs = kMillisecond;
 
+// After a start-up, a thread is watched for this long, and may block for this long.
+constexpr uint64_t kTrialNs = 200 * kMillisecond, kBlockedInTrialNs = 5 * kMillisecond;
+
 }  // namespace
 
 void OffCpuTrack::restart(const Look& look) {
@@ -40,6 +43,11 @@ void OffCpuTrack::decay(uint64_t time_ns) {
   const uint64_t passed_ns = std::min(saturating_sub(time_ns, seen_ns_), kMemoryNs);
   uncertain_ns_ -= uncertain_ns_ * passed_ns / kMemoryNs;
   unseen_waking_ns_ -= unseen_waking_ns_ * passed_ns / kMemoryNs;
+  if (start_up_ && seen_ns_ > start_up_->end_ns + kTrialNs && !is_blocked()) {
+    start_up_.reset();
+    uncertain_ns_ = unseen_waking_ns_ = 0;
+    unseen_ns_ = std::min<int64_t>(unseen_ns_, 0);  // No later block is to stand for that time.
+  }
 }
 
 void OffCpuTrack::stay(uint64_t time_ns, bool has_run) {
@@ -117,6 +125,8 @@ void OffCpuTrack::share_blocked(const Look& look, uint64_t blocked_ns, uint64_t 
   const std::optional<BlockedPlace> after =
       look.place && !look.place->is_own ? look.place : std::nullopt;
   blocked_ns_ += blocked_ns;
+  if (start_up_ && seen_ns_ > start_up_->end_ns) start_up_->blocked_since_ns += blocked_ns;
+  if (start_up_ && start_up_->blocked_since_ns > kBlockedInTrialNs) start_up_.reset();
 
   const uint64_t gap_ns = saturating_sub(look.time_ns, seen_ns_), rest_ns = blocked_ns - asleep_ns;
   const uint64_t ends = (before ? 1 : 0) + (after ? 1 : 0);

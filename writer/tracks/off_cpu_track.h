@@ -61,7 +61,10 @@ class OffCpuTrack {
 
   // The period of looks that its time needs, from that of ticks up to kSlowPeriod.
   uint64_t wanted_period_ns() const;
-  void slow_down() { uncertain_ns_ = 0; }  // To the period of a new thread.
+
+  // Its blocks until this time were a library's start-up. If it hardly blocks for a while after
+  // that, it is looked at as seldom as a new thread.
+  void end_start_up(uint64_t time_ns) { start_up_ = {time_ns}; }
 
   // False for a thread that is asleep where the last status left it, and has hardly run.
   bool has_news() const;
@@ -116,6 +119,11 @@ class OffCpuTrack {
   bool is_steady_ = false;     // It was seen there twice in a row.
   uint64_t given_ns_ = 0;      // To the block that it is in,
   uint64_t first_gap_ns_ = 0;  // which began between two looks this far apart.
+
+  struct StartUp {
+    uint64_t end_ns, blocked_since_ns = 0;
+  };
+  std::optional<StartUp> start_up_;  // While it is not yet known what follows it.
 
   int64_t unseen_ns_ = 0;  // Blocked time that no sample has yet.
   // These two decay. The first is of waits for a core after blocks that no look saw.

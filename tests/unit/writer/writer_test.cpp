@@ -236,6 +236,34 @@ TEST(OffCpuTrack, AStallLeavesOneTotalForEachPlace) {
   EXPECT_EQ(chunk.records.payload().fields, wanted.payload().fields);
 }
 
+// The period of looks 300 ms after a start-up that slept half of its time.
+uint64_t period_after_start_up(uint64_t blocked_ns_a_look) {
+  constexpr uint64_t kGapNs = 5 * kMillisecond;
+  TrackContext context(TickSource{}, Options{}, 0);
+  context.period_ns = kGapNs;
+  EventChunk chunk;
+  OffCpuTrack track(context, chunk);
+  Look look{.time_ns = kSecond};
+  track.restart(look);
+  const auto watch = [&](uint64_t blocked_ns) {
+    for (int i = 0; i < 60; ++i) {
+      look.time_ns += kGapNs;
+      look.cpu_ns += kGapNs - blocked_ns;
+      look.blocks += blocked_ns != 0 ? 3 : 0;
+      track.advance(look);
+    }
+  };
+  watch(kGapNs / 2);
+  track.end_start_up(look.time_ns);
+  watch(blocked_ns_a_look);
+  return track.wanted_period_ns();
+}
+
+TEST(OffCpuTrack, LooksSlowDownAfterAStartUpUnlessBlocksGoOn) {
+  EXPECT_EQ(period_after_start_up(0), OffCpuTrack::kSlowPeriod);
+  EXPECT_EQ(period_after_start_up(kMillisecond / 2), 5 * kMillisecond);
+}
+
 TEST_F(Recording, AFullDiskIsToldOnceAndTheFileReadsToTheCut) {
   file.most_bytes = 400'000;
   start();
