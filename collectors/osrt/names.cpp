@@ -31,10 +31,13 @@ bool is_own_call(const stacks::Mapping& caller, uint64_t return_address) {
   return name.starts_with("libcupti") || name.starts_with("libnvperf_");
 }
 
+// Unlike fstat, this does not make a network file system ask its server.
 bool is_regular_file(int descriptor) {
-  struct stat status {};
-  return arch::system_call(SYS_fstat, descriptor, reinterpret_cast<uint64_t>(&status)) == 0 &&
-         S_ISREG(status.st_mode);
+  struct statx status {};
+  return arch::system_call(SYS_statx, descriptor, reinterpret_cast<uint64_t>(""),
+                           AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE,
+                           reinterpret_cast<uint64_t>(&status)) == 0 &&
+         S_ISREG(status.stx_mode);
 }
 
 // The kernel's name for what the descriptor leads to. Empty if it is not open.
