@@ -61,9 +61,7 @@ struct WrapperFrame {
 };
 
 struct MpiThread : ThreadState {
-  explicit MpiThread(ThreadLog& log) : freed_types(log), polls(log, paths), paths(log) {
-    ++world.threads;
-  }
+  explicit MpiThread(ThreadLog& log) : polls(log, paths), paths(log) { ++world.threads; }
   ~MpiThread() override { --world.threads; }
 
   // Whether `frame` lies inside a call that is being traced.
@@ -109,7 +107,6 @@ struct MpiThread : ThreadState {
   Scratch<MPI_Status> statuses;
   size_t first_active = 0;  // In the last long array of requests.
 
-  FreedTypes freed_types;
   PollSampler polls;
   PathSampler paths;
   CallSites sites{paths};

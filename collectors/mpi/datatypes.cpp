@@ -1,29 +1,83 @@
 #include "collectors/mpi/datatypes.h"
 
+#include <pthread.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <mutex>
+#include <optional>
+#include <unordered_map>
 #include <vector>
 
-#include "collectors/mpi/call.h"
+#include "collectors/mpi/world.h"
+#include "common/base/system.h"
+#include "writer/buffers/thread_log.h"
 
 namespace hpcprof::mpi {
 namespace {
-
-// MPI is never called under the lock, since a callback that frees a type may hold one of MPI's.
-struct TypeUsers {
-  std::mutex mutex;  // It guards each of them too.
-  std::vector<FreedTypes*> all;
-};
-
-// Never destroyed: programs call MPI from their own destructors.
-TypeUsers& type_users = *new TypeUsers;
 
 uint64_t size_from_library(MPI_Datatype type) {
   MPI_Count size = 0;
   library.Type_size_x(type, &size);
   return static_cast<uint64_t>(size);
 }
+
+// MPI is never called under the lock, since a callback that frees a type may hold one of MPI's.
+class FreedTypes {
+ public:
+  // Before the type is freed.
+  void add(MPI_Datatype type) {
+    note(key_of(type), size_from_library(type));
+    // A thread that has missed that may be asking about the type. The limit is for one that waits
+    // for a lock of MPI's.
+    for (const uint64_t end_ns = now_ns() + kSecond; askers_ != 0 && now_ns() < end_ns;)
+      sched_yield();
+  }
+
+  // The size that a type had in a call which began at these ticks.
+  uint64_t size_of(MPI_Datatype type, uint64_t begin_ticks) {
+    ++askers_;
+    const auto noted = last_ticks_ >= begin_ticks ? find(key_of(type), begin_ticks) : std::nullopt;
+    const uint64_t size = noted ? *noted : size_from_library(type);
+    --askers_;
+    return size;
+  }
+
+ private:
+  static constexpr size_t kMostSizes = 128;  // Of one handle.
+
+  struct Meaning {
+    uint64_t until_ticks, size;
+  };
+
+  void note(uint64_t handle, uint64_t size) {
+    const std::lock_guard lock(mutex_);
+    std::vector<Meaning>& past = by_handle_[handle];
+    if (!past.empty() && past.back().size == size) past.pop_back();
+    if (past.size() == kMostSizes) past.erase(past.begin());
+    past.push_back({last_ticks_ = TickSource::best().now(), size});
+  }
+
+  std::optional<uint64_t> find(uint64_t handle, uint64_t ticks) {
+    const std::lock_guard lock(mutex_);
+    const auto past = by_handle_.find(handle);
+    if (past == by_handle_.end()) return std::nullopt;
+    const auto then = std::ranges::lower_bound(past->second, ticks, {}, &Meaning::until_ticks);
+    return then != past->second.end() ? std::optional(then->size) : std::nullopt;
+  }
+
+  std::mutex mutex_;
+  std::unordered_map<uint64_t, std::vector<Meaning>> by_handle_;
+  std::atomic<uint64_t> last_ticks_ = 0;
+  std::atomic<uint32_t> askers_ = 0;
+};
+
+// Never destroyed: programs call MPI from their own destructors. A forked child starts afresh,
+// since another thread may have held the lock.
+FreedTypes& freed_types = *[] {
+  pthread_atfork(nullptr, nullptr, [] { new (&freed_types) FreedTypes; });
+  return new FreedTypes;
+}();
 
 }  // namespace
 
@@ -37,52 +91,17 @@ void expect_common_types(std::span<const MPI_Datatype> types) {
 uint64_t ask_size(MPI_Datatype type) {
   if (CommonType& common = place_of_type(type); common.type == type)
     return common.bytes = size_from_library(type);
-  if (!is_concurrent()) return size_from_library(type);
-  return current_log->state<MpiThread>(Source::kMpi)->freed_types.size_of(type);
+  if (!is_concurrent() || !may_be_derived(type)) return size_from_library(type);
+  return freed_types.size_of(type, current_log->open_call.begin_ticks());
 }
 
-FreedTypes::FreedTypes(const ThreadLog& log) : log_(log) {
-  const std::lock_guard lock(type_users.mutex);
-  type_users.all.push_back(this);
-}
-
-FreedTypes::~FreedTypes() {
-  const std::lock_guard lock(type_users.mutex);
-  std::erase(type_users.all, this);
-}
-
-void FreedTypes::announce(const MPI_Datatype* type) {
-  const bool is_user = current_log != nullptr && current_log->state<MpiThread>(Source::kMpi);
-  const bool has_others = is_concurrent() && world.threads > (is_user ? 1 : 0);
+void TypeFree::watch(const MPI_Datatype* type) {
+  const bool is_counted =
+      current_log != nullptr && current_log->state<ThreadState>(Source::kMpi) != nullptr;
+  const bool has_others = is_concurrent() && world.threads > (is_counted ? 1 : 0);
   if (!has_others || type == nullptr || !may_be_derived(*type)) return;
   const ErrnoKeeper keep;
-  const uint64_t handle = key_of(*type), size = size_from_library(*type);
-  const std::lock_guard lock(type_users.mutex);
-  for (FreedTypes* const user : type_users.all) {
-    user->forget_earlier_calls();
-    user->sizes_.try_emplace(handle, size);
-    // Its question has to be answered first. The limit is for one that waits for a lock of MPI's.
-    if (user->asked_ != handle) continue;
-    for (const uint64_t end_ns = now_ns() + kSecond; user->asked_ == handle && now_ns() < end_ns;)
-      sched_yield();
-  }
-}
-
-uint64_t FreedTypes::size_of(MPI_Datatype type) {
-  {
-    const std::lock_guard lock(type_users.mutex);
-    forget_earlier_calls();
-    if (const auto freed = sizes_.find(key_of(type)); freed != sizes_.end()) return freed->second;
-    asked_.store(key_of(type), std::memory_order_relaxed);
-  }
-  const uint64_t size = size_from_library(type);
-  asked_.store(0, std::memory_order_release);
-  return size;
-}
-
-void FreedTypes::forget_earlier_calls() {
-  const uint64_t begin_ticks = log_.open_call.begin_ticks();
-  if (std::exchange(call_ticks_, begin_ticks) != begin_ticks && !sizes_.empty()) sizes_.clear();
+  freed_types.add(*type);
 }
 
 }  // namespace hpcprof::mpi

@@ -4,11 +4,9 @@
 #include <array>
 #include <atomic>
 #include <span>
-#include <unordered_map>
 
 #include "collectors/mpi/abi.h"
 #include "common/base/hash.h"
-#include "writer/buffers/thread_log.h"
 
 namespace hpcprof::mpi {
 
@@ -35,31 +33,10 @@ inline uint64_t bytes_of(MPI_Count count, MPI_Datatype type) {
   return static_cast<uint64_t>(count) * (size != 0 ? size : ask_size(type));
 }
 
-// The types that other threads have freed since one thread entered its latest call. MPI lets them
-// free one that the call is using, and its handle may then come to mean another.
-class FreedTypes {
- public:
-  explicit FreedTypes(const ThreadLog& log);
-  FreedTypes(const FreedTypes&) = delete;
-  ~FreedTypes();
-
-  // Tells every other thread, before MPI_Type_free runs.
-  static void announce(const MPI_Datatype* type);
-
-  // On its own thread.
-  uint64_t size_of(MPI_Datatype type);
-
- private:
-  void forget_earlier_calls();
-
-  const ThreadLog& log_;
-  uint64_t call_ticks_ = 0;                       // The begin of the call that `sizes_` is about.
-  std::unordered_map<uint64_t, uint64_t> sizes_;  // By handle.
-  std::atomic<uint64_t> asked_ = 0;               // The handle that MPI is being asked about.
-};
-
+// MPI lets a thread free a type that another's call is using, and its handle may then come to mean
+// another type. So this notes its size first.
 struct TypeFree {
-  static void watch(const MPI_Datatype* type) { FreedTypes::announce(type); }
+  static void watch(const MPI_Datatype* type);
 };
 
 }  // namespace hpcprof::mpi
