@@ -119,8 +119,8 @@ def test_narrow_frames_of_two_methods_keep_their_classes(page):
               "for (volatile int i = 0; i < 1e5;) i = i + 1; }")
     lists = [f"{kind}NeighbourListWithNewtonsLaw" for kind in ("Half", "Full")]
     Path("lists.cpp").write_text("#include <ctime>\n" + "".join(
-        f"struct {name} {{ void build() {burner % 40000} }};\n" for name in lists) +
-        f"int main() {{ {lists[0]}().build(); {lists[1]}().build(); {burner % 200000} }}")
+        f"struct {name} {{ void build() {burner % 200000} }};\n" for name in lists) +
+        f"int main() {{ {lists[0]}().build(); {lists[1]}().build(); {burner % 1000000} }}")
     run("g++", "-g", "lists.cpp")
     run(RUN, "./a.out")
     page.export(tab="flame", **{"flame.weight": "cpu"})
