@@ -34,6 +34,7 @@ uint64_t address_now(CodeAddress code) {
 struct FrameShape {
   uint64_t least_bytes = 0;
   bool is_aligned = false;  // It rounds the stack pointer down.
+  bool pushes = false;      // Past its prologue, as for a call's arguments.
   bool can_grow = true;     // It has an alloca, or its code is not understood.
 };
 
@@ -52,7 +53,8 @@ class RecordSearch {
         signal_return_(signal_return),
         frames_(frames),
         stack_pointers_(stack_pointers),
-        function_(function_around(from.registers[arch::kProgramCounter] - !from.is_interrupted)) {}
+        pc_(from.registers[arch::kProgramCounter] - (from.is_interrupted ? 0 : 1)),
+        function_(function_around(pc_)) {}
 
   // The walk from there on, in `frames`.
   std::optional<Walk> run() {
@@ -83,14 +85,43 @@ class RecordSearch {
 
   std::optional<uint64_t> find_record() {
     if (function_.high == 0) return std::nullopt;
+    if (const auto record = from_.is_interrupted ? record_by_epilogue() : std::nullopt) {
+      return record;
+    }
     const FrameShape shape = read_shape();
     const uint64_t low = from_.registers[kStackPointer];
     const uint64_t expected = low + shape.least_bytes;
     const uint64_t caller = shape.can_grow || shape.is_aligned ? 0 : return_address_in(expected);
-    if (caller != 0 && link(caller, function_) != Link::kNo) return expected;
-    if (const auto record = search(std::max(low, expected - 16), shape.can_grow)) return record;
     // It may have been reached by a computed jump, which no call tells of.
-    return caller != 0 ? std::optional(expected) : std::nullopt;
+    if (caller != 0 && (link(caller, function_) == Link::kYes || is_whole(walk_from(expected)))) {
+      return expected;
+    }
+    if (caller != 0 && !shape.pushes) return expected;
+    return search(std::max(low, expected - 16), shape.can_grow);
+  }
+
+  // A function that is about to return has given up a part of its frame. The record is where it
+  // then loads the frame pointer from.
+  std::optional<uint64_t> record_by_epilogue() {
+    using Kind = arch::Transfer::Kind;
+    constexpr int kLongestEpilogue = 32;
+    uint64_t top = from_.registers[kStackPointer], at = pc_;
+    for (int i = 0; i < kLongestEpilogue && function_.holds(at); ++i) {
+      const arch::Instruction one = code_.instruction_at(at);
+      const bool goes_on =
+          one.flow == Flow::kNext || one.flow == Flow::kJump || one.flow == Flow::kBranch;
+      if (!goes_on || (one.overwritten >> kStackPointer & 1) != 0) break;
+      for (const arch::Transfer& step : std::span(one.transfers).first(one.transfer_count)) {
+        const bool is_relative = step.base == kStackPointer;
+        const uint64_t sum = top + static_cast<uint64_t>(int64_t{step.offset});
+        if (is_relative && step.kind == Kind::kLoad && step.number == kFramePointer) return sum;
+        if (step.number != kStackPointer || step.kind == Kind::kStore) continue;
+        if (!is_relative || step.kind != Kind::kAdd) return std::nullopt;
+        top = sum;
+      }
+      at += one.flow == Flow::kJump ? static_cast<uint64_t>(one.distance) : one.length;
+    }
+    return std::nullopt;
   }
 
   // Calls `visit` with each instruction and its address. False if some were left out.
@@ -109,7 +140,9 @@ class RecordSearch {
     FrameShape shape;
     enum { kBeforeRecord, kInPrologue, kInBody } part = kBeforeRecord;
     bool grows = false;
-    const bool is_whole = sweep(function_, [&](const arch::Instruction& one, uint64_t /*at*/) {
+    std::optional<uint64_t> bytes_so_far;  // If it was interrupted in its prologue.
+    const bool is_known = sweep(function_, [&](const arch::Instruction& one, uint64_t at) {
+      if (part == kInPrologue && at == pc_) bytes_so_far = shape.least_bytes;
       const auto transfers = std::span(one.transfers).first(one.transfer_count);
       grows |= (one.overwritten >> kStackPointer & 1) != 0;
       if (part == kInPrologue && one.flow != Flow::kNext) part = kInBody;
@@ -122,12 +155,14 @@ class RecordSearch {
         if (!adds || step.offset >= 0) continue;
         const bool is_push = transfers.size() > 1;
         grows |= part == kInBody && !is_push && step.offset < -8;
+        shape.pushes |= part == kInBody;
         if (part != kInPrologue) continue;
         shape.least_bytes += static_cast<uint64_t>(-int64_t{step.offset});
         if (!is_push) part = kInBody;
       }
     });
-    shape.can_grow = grows || !is_whole || part == kBeforeRecord;
+    shape.can_grow = grows || !is_known || part == kBeforeRecord;
+    shape.least_bytes = bytes_so_far.value_or(shape.least_bytes);
     return shape;
   }
 
@@ -145,14 +180,31 @@ class RecordSearch {
     if (target == 0) return Link::kComputed;
     if (callee.holds(target)) return Link::kYes;
     const AddressRange called = function_around(target);
-    if (called.high == 0 || called.high - called.low <= 16) return Link::kComputed;  // A stub.
-    bool jumps_there = false;
-    sweep(called, [&](const arch::Instruction& one, uint64_t at) {
+    if (called.high == 0) return Link::kComputed;
+    bool jumps_there = false, jumps_anywhere = false;
+    const bool is_known = sweep(called, [&](const arch::Instruction& one, uint64_t at) {
+      jumps_anywhere |=
+          one.flow == Flow::kUnknown || (one.flow == Flow::kReturn && code_.past_stubs(at) != at);
       if (one.flow != Flow::kJump && one.flow != Flow::kBranch) return;
       const uint64_t next = at + static_cast<uint64_t>(one.distance);
       jumps_there |= !called.holds(next) && callee.holds(code_.past_stubs(next));
     });
-    return jumps_there ? Link::kYes : Link::kNo;
+    if (jumps_there) return Link::kYes;
+    // In a longer function, a computed jump is most often a switch.
+    const bool is_stub = called.high - called.low <= 16 && (jumps_anywhere || !is_known);
+    return is_stub ? Link::kComputed : Link::kNo;
+  }
+
+  bool is_whole(Walk walk) const {
+    return walk.end == Walk::End::kComplete || walk.depth == frames_.size();
+  }
+
+  // Whether the function is among its own callers.
+  bool recurs(Walk walk) const {
+    const CodeAddress low = frames_[0] - (pc_ - function_.low);
+    return std::ranges::any_of(frames_.first(walk.depth).subspan(1), [&](CodeAddress code) {
+      return code - low < function_.high - function_.low;
+    });
   }
 
   Walk walk_from(uint64_t record) {
@@ -173,32 +225,47 @@ class RecordSearch {
     return wrong;
   }
 
-  // The lowest record whose walk is complete, of those with the fewest wrong links. A computed call
-  // may lead anywhere, so it counts only where the record is expected, or as the first of all.
+  // The lowest record whose walk is complete. A computed call may lead anywhere, so it counts only
+  // where the record is expected, or as the first of all.
+  //
+  // A frame that has grown covers what earlier calls left there. So the record with the fewest
+  // wrong links wins, and then one whose call names the function. If the function is among its own
+  // callers, no code tells a live call of its own from one that has returned, and none wins.
   std::optional<uint64_t> search(uint64_t low, bool can_grow) {
     std::optional<uint64_t> best;
-    size_t fewest = SIZE_MAX;
-    bool is_first = true;
-    for (uint64_t at = low; at < low + kLongestSearch && fewest > 0; at += sizeof at) {
+    size_t fewest = SIZE_MAX, fewest_if_recursive = SIZE_MAX;
+    bool is_first = true, is_named = false, may_be_computed = !can_grow;
+    for (uint64_t at = low; at < low + kLongestSearch; at += sizeof at) {
       const uint64_t return_address = return_address_in(at);
       if (is_past_stack_) break;
-      if (instructions_left_ < 0) return std::nullopt;
+      if (instructions_left_ < 0) return fewest == 0 ? best : std::nullopt;
       if (return_address == 0) continue;
-      const bool is_expected = std::exchange(is_first, false) || (!can_grow && at < low + kNear);
+      const bool is_near = may_be_computed && at < low + kNear;
+      const bool is_expected = std::exchange(is_first, false) || is_near;
       const Link first = link(return_address, function_);
-      if (first == Link::kNo || (first == Link::kComputed && !is_expected)) continue;
+      if (first == Link::kNo ? !is_near : first == Link::kComputed && !is_expected) continue;
       const Walk walk = walk_from(at);
-      if (walk.end != Walk::End::kComplete && walk.depth < frames_.size()) continue;
-      const size_t wrong = can_grow ? count_wrong_links(walk) : 0;
-      if (wrong < fewest) best = at, fewest = wrong;
+      if (!is_whole(walk)) continue;
+      if (first == Link::kNo) {
+        may_be_computed = false;  // This may be the record, and the next one its caller's.
+        continue;
+      }
+      if (!can_grow) return at;
+      const size_t wrong = count_wrong_links(walk);
+      if (recurs(walk)) fewest_if_recursive = std::min(fewest_if_recursive, wrong);
+      if (wrong < fewest || (wrong == fewest && !is_named)) {
+        best = at, fewest = wrong, is_named = first == Link::kYes;
+      }
+      if (fewest_if_recursive == 0 || (fewest == 0 && is_named)) break;
     }
-    return best;
+    return fewest < fewest_if_recursive ? best : std::nullopt;
   }
 
   const WalkPoint from_;
   const uint64_t signal_return_;
   const std::span<CodeAddress> frames_;
   const std::span<uint64_t> stack_pointers_;
+  const uint64_t pc_;
   const AddressRange function_;
   Memory stack_{{}, 0};
   CodeReader code_;

@@ -3,7 +3,8 @@
 // The kernel tells only its stack pointer and program counter. Other registers come to light where
 // a function has saved them. If a frame needs the frame pointer before that, as one with alloca,
 // with aligned variables or without optimisation does, its frame record is searched for on the
-// stack. Old records lie about there too, so each candidate is held against the code.
+// stack. Old records lie about there too, so each candidate is held against the code. Where
+// that cannot decide, the stack is cut.
 #pragma once
 
 #include "common/stacks/walk.h"

@@ -6,6 +6,8 @@
 
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
+#include <link.h>
+#include <pthread.h>
 #include <sys/time.h>
 
 #include <algorithm>
@@ -17,6 +19,7 @@
 #include "common/base/system.h"
 #include "common/stacks/blocked_walk.h"
 #include "common/stacks/memory.h"
+#include "common/stacks/unwind_table.h"
 
 namespace {
 
@@ -40,13 +43,26 @@ struct Tally {
 };
 
 pid_t main_thread;
-stacks::AddressRange main_stack;
+stacks::AddressRange main_stack, loader;
 Tally ticked, blocked;
 uint64_t ticks, unjudged, frame_count;
 std::array<uint64_t, 3> spent_ns;
 std::array<CodeAddress, kDepth> ours, theirs;
 std::array<uint64_t, kDepth> stack_pointers;
 std::array<void*, kDepth> addresses;
+
+// libunwind takes the loader's lock, and reads each library on the loader's list. So it would hang
+// while this thread is half way into that lock or out of it, and crash while a library is unmapped.
+bool is_loader_changing(const arch::Registers& registers) {
+  const auto is_half_held_lock = [](uint64_t address) {
+    if (address % 8 != 0 || !loader.holds(address, sizeof(pthread_mutex_t))) return false;
+    const auto& lock = reinterpret_cast<const pthread_mutex_t*>(address)->__data;
+    return lock.__kind == PTHREAD_MUTEX_RECURSIVE && lock.__lock != 0 &&
+           (lock.__owner == 0 || lock.__count == 0);
+  };
+  return _r_debug.r_state == r_debug::RT_DELETE ||
+         std::ranges::any_of(registers, is_half_held_lock);
+}
 
 // Returns the depth, or 0 if libunwind itself loses its way.
 size_t step_with_libunwind(ucontext_t& context) {
@@ -63,11 +79,11 @@ size_t step_with_libunwind(ucontext_t& context) {
   return result == 0 && depth > 1 ? depth : 0;
 }
 
-// Returns the depth, or 0 if some frame lies in no file, where libunwind only guesses.
+// Returns the depth, or 0 if some frame has no unwind entry, where libunwind only guesses.
 size_t name_frames(size_t depth) {
   for (CodeAddress& code : std::span(theirs).first(depth)) {
     const auto mapping = stacks::find_mapping(code);
-    if (!mapping) return 0;
+    if (!mapping || stacks::unwind_entry_around(*mapping, code).high == 0) return 0;
     code = mapping->name(code);
   }
   return depth;
@@ -79,6 +95,7 @@ void on_tick(int /*number*/, siginfo_t* /*info*/, void* untyped) {
   auto& context = *static_cast<ucontext_t*>(untyped);
   const arch::Registers registers = arch::registers_of(context);
   const auto signal_return = reinterpret_cast<uint64_t>(__builtin_return_address(0));
+  if (is_loader_changing(registers)) return;
 
   Walk walk{};
   size_t depth = 0;
@@ -115,6 +132,7 @@ FILE* report;
   report = fopen("oracle.txt", "we");
   main_thread = arch::thread_id();
   main_stack = stacks::current_stack();
+  loader = stacks::find_mapping(_r_debug.r_ldbase).value_or(stacks::Mapping{}).range;
   unw_backtrace(addresses.data(), kDepth);  // It allocates its caches.
   struct sigaction action {};
   action.sa_sigaction = on_tick;

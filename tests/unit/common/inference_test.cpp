@@ -1,5 +1,6 @@
-// Walks through code that has no unwind table, from every instruction that it runs. The processor
-// traps after each one, and the calls that it is seen to make are what the walk must find.
+// Walks through code that has no unwind table, or without the frame pointer as for a blocked
+// thread, from every instruction that the code runs. The processor traps after each one, and the
+// calls that it is seen to make are what the walk must find.
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -8,6 +9,7 @@
 #include <functional>
 #include <numeric>
 
+#include "common/stacks/blocked_walk.h"
 #include "common/stacks/memory.h"
 #include "common/stacks/rules.h"
 #include "common/stacks/walk.h"
@@ -61,10 +63,52 @@ asm(R"(
   generated_end:
   .popsection)");
 
+// Functions whose unwind entries need the frame pointer, and those that they call or are called by.
+asm(R"(
+  .pushsection .text
+  .macro begin name; \name: .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset 6, -16
+  .endm
+  .macro record name; begin \name; mov %rsp, %rbp; .cfi_def_cfa_register 6; .endm
+  .macro finish way; \way; .cfi_def_cfa 7, 8; .cfi_restore 6; ret; .cfi_endproc; .endm
+  .macro grow; mov $32, %eax; sub %rax, %rsp; nop; .endm
+
+  only_returns: .cfi_startproc; ret; .cfi_endproc
+  begin calls_a_short_one; call only_returns; finish "pop %rbp"
+  begin calls_a_pointer; lea only_returns(%rip), %rax; call *%rax; finish "pop %rbp"
+
+  record fixed_frame
+    push %rbx; sub $8, %rsp; nop; add $8, %rsp; pop %rbx; finish "pop %rbp"
+  begin points_to_fixed_frame; lea fixed_frame(%rip), %rax; call *%rax; finish "pop %rbp"
+  begin reaches_fixed_frame; lea points_to_fixed_frame(%rip), %rax; call *%rax; finish "pop %rbp"
+
+  jumps_to_fixed_frame:
+    .cfi_startproc; .fill 16, 1, 0x90; lea fixed_frame(%rip), %rax; jmp *%rax; .cfi_endproc
+  begin calls_the_jump; call jumps_to_fixed_frame; finish "pop %rbp"
+  begin reaches_it_by_a_jump; lea calls_the_jump(%rip), %rax; call *%rax; finish "pop %rbp"
+
+  record grows_over_a_short_call; call calls_a_short_one; grow; finish leave
+  begin covers_a_short_call; call grows_over_a_short_call; finish "pop %rbp"
+
+  record grows_over_a_computed_call; call calls_a_pointer; grow; finish leave
+  begin covers_a_computed_call; call grows_over_a_computed_call; finish "pop %rbp"
+
+  record grows_over_itself
+    test %eax, %eax; jz 1f; xor %eax, %eax; call grows_over_itself; grow
+  1: finish leave
+  begin covers_its_own_call; mov $1, %eax; call grows_over_itself; finish "pop %rbp"
+
+  record only_grows; grow; finish leave
+  record covers_its_callers_call
+    sub $16, %rsp; lea calls_a_pointer(%rip), %rax; call *%rax; add $16, %rsp
+    call only_grows; finish "pop %rbp"
+  .purgem begin; .purgem record; .purgem finish; .purgem grow
+  .popsection)");
+
 using Routine = void(void (*)());
 extern "C" [[gnu::visibility("hidden")]] Routine realigns, keeps_its_stack_pointer_in_memory,
     ends_in_a_jump, has_no_frame, may_abort, probes, hides_its_return, has_an_empty_entry,
-    generated_begin, generated_end;
+    generated_begin, generated_end, reaches_fixed_frame, reaches_it_by_a_jump, covers_a_short_call,
+    covers_a_computed_call, covers_its_own_call, covers_its_callers_call;
 
 namespace hpcprof::stacks {
 namespace {
@@ -81,6 +125,7 @@ struct Stepper {
   };
 
   AddressRange stack;
+  bool is_blocked = false;
   std::array<Call, 64> calls{};
   size_t depth = 0;
   uint64_t last_pc = 0, last_stack_pointer = 0;
@@ -102,7 +147,10 @@ struct Stepper {
     const auto here = find_mapping(last_pc);
     if (!here || rule_at(*here, last_pc).kind == Rule::Kind::kNoTable) ++steps.without_table;
     std::array<CodeAddress, 128> frames;
-    const Walk walk = walk_stack(registers, stack, 0, frames);
+    std::array<uint64_t, 128> stack_pointers;
+    const Walk walk =
+        is_blocked ? walk_blocked_stack(last_stack_pointer, last_pc, 0, frames, stack_pointers)
+                   : walk_stack(registers, stack, 0, frames);
     if (walk.end != Walk::End::kComplete) ++steps.cut;
     for (size_t i = 1; i < walk.depth && i <= depth; ++i) {
       const uint64_t call = calls[depth - i].return_address - 1;
@@ -122,7 +170,7 @@ void on_trap(int signal, siginfo_t* /*info*/, void* argument) {
 }
 
 // It runs `work` twice, since the second walk from an address uses what the first has learnt.
-Steps step_through(const std::function<void()>& work) {
+Steps step_through(const std::function<void()>& work, bool is_blocked = false) {
   static std::array<char, 256 << 10> handlers_stack;  // The old words below the stack must stay.
   const stack_t alternate{handlers_stack.data(), 0, handlers_stack.size()};
   stack_t previous{};
@@ -132,7 +180,7 @@ Steps step_through(const std::function<void()>& work) {
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigaction(SIGTRAP, &action, nullptr);
   work();  // Binds its symbols.
-  stepper = {current_stack()};
+  stepper = {current_stack(), is_blocked};
   std::raise(SIGTRAP);
   work();
   work();
@@ -173,6 +221,30 @@ TEST(Inference, MendsAnEntryThatLeavesOutThePushes) {
 TEST(Inference, GivesUpWhereItCannotKnow) {
   for (Routine* routine : {probes, hides_its_return}) {
     const Steps steps = step_through(routine);
+    EXPECT_GT(steps.cut, 0);
+    EXPECT_EQ(steps.wrong, 0);
+  }
+}
+
+Steps step_as_blocked(Routine* routine) {
+  return step_through([routine] { routine(nullptr); }, true);
+}
+
+TEST(BlockedWalk, FindsTheRecordAtEveryInstruction) {
+  for (Routine* routine : {reaches_fixed_frame, reaches_it_by_a_jump, covers_a_short_call}) {
+    const Steps steps = step_as_blocked(routine);
+    EXPECT_EQ(steps.cut, 0);
+    EXPECT_EQ(steps.wrong, 0);
+  }
+}
+
+TEST(BlockedWalk, PrefersTheCallThatNamesTheFunction) {
+  EXPECT_EQ(step_as_blocked(covers_its_callers_call).wrong, 0);
+}
+
+TEST(BlockedWalk, GivesUpWhereAnOldCallLooksLikeRecursion) {
+  for (Routine* routine : {covers_a_computed_call, covers_its_own_call}) {
+    const Steps steps = step_as_blocked(routine);
     EXPECT_GT(steps.cut, 0);
     EXPECT_EQ(steps.wrong, 0);
   }
