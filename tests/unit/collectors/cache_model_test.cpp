@@ -77,6 +77,23 @@ TEST(CacheModel, DataThatFitAreKnownOnceALaterBurstFindsThem) {
   EXPECT_EQ(copying.moved(2), 0);
 }
 
+// Each size has the bursts fall elsewhere in its arrays.
+TEST(CacheModel, AFewBurstsFindTheSizeOfDataThatFit) {
+  for (uint64_t array = 600 * kKiB; array < kMiB; array += 20 * kKiB) {
+    Copying copying([array](uint64_t i) { return 8 * i % array; });
+    double hits = 0, distances = 0;
+    for (int found = 0, tries = 0; found < 5 && tries < 20; ++tries) {
+      if (copying.burst(false).l3 != CacheState::kResident) continue;
+      ++found;
+      hits += static_cast<double>(copying.items.at(0).traffic[2].hits);
+      distances += static_cast<double>(copying.items[0].traffic[2].distances);
+    }
+    const double ratio = distances / hits / static_cast<double>(2 * array);
+    EXPECT_GT(ratio, 0.85) << array;
+    EXPECT_LT(ratio, 1.02) << array;
+  }
+}
+
 TEST(CacheModel, DataThatNearlyFitAreNeverTakenToBeResident) {
   Copying copying([](uint64_t i) { return 8 * i % (3 * kMiB); });
   for (int i = 0; i < 60; ++i) ASSERT_EQ(copying.burst(false).l3, CacheState::kUnsettled) << i;

@@ -112,6 +112,9 @@ class SampledLevel {
   // Whether all lines that any burst has touched fit together.
   bool has_always_fit() const { return has_always_fit_; }
 
+  // How many different lines that is, after a burst that found them resident.
+  uint64_t held_lines() const { return held_; }
+
   // Whether the burst may end.
   bool has_seen_enough() const;
 

@@ -278,6 +278,13 @@ bool CacheModel::has_seen_enough(bool of_l3) const {
   return words_ >= kLeastWords && l2_.has_seen_enough() && (!of_l3 || l3_.has_seen_enough());
 }
 
+void CacheModel::DistanceBound::apply(format::BlockTraffic& sums, uint64_t resident_bytes) {
+  const uint64_t given = std::min(found, most);
+  found += sums.distances;
+  most += sums.hits * resident_bytes;
+  sums.distances = std::min(found, most) - given;
+}
+
 format::AddressBurst CacheModel::end_burst(const TracedCode& code, std::vector<BlockItem>& items) {
   format::AddressBurst burst{.l1_bytes = sizes_[kL1],
                              .l2_bytes = sizes_[kL2],
@@ -313,9 +320,12 @@ format::AddressBurst CacheModel::end_burst(const TracedCode& code, std::vector<B
     item.code = code.blocks[block].code;
     for (const auto& [level, state] : {std::pair{kL2, burst.l2}, {kL3, burst.l3}}) {
       format::BlockTraffic& sums = item.traffic[level];
+      const SampledLevel& cache = level == kL2 ? l2_ : l3_;
+      if (state == CacheState::kResident) {
+        settling.bounds[level - kL2].apply(sums, cache.held_lines() * kSampledBytes);
+      }
       // Where all data fit, the few lines that no burst had seen yet were hits too.
-      const bool fits =
-          state == CacheState::kResident && (level == kL2 ? l2_ : l3_).has_always_fit();
+      const bool fits = state == CacheState::kResident && cache.has_always_fit();
       if (fits || state == CacheState::kQuiet) sums.filled = sums.scattered = sums.written_back = 0;
       if (burst.l2 == CacheState::kUnsettled) sums = {};
     }

@@ -50,10 +50,19 @@ class CacheModel {
     int64_t step = 0;
     int32_t irregularity = 0;  // Above 0 if most of its recent fills were unforeseen.
   };
+  // A line of an earlier burst is as far away as the bursts happened to fall, so a few bursts'
+  // mean distance scatters widely. It cannot truly exceed the data that are resident. That bounds
+  // the sum over all bursts, since a bound on each would make the mean too low.
+  struct DistanceBound {
+    uint64_t found = 0, most = 0;
+
+    void apply(format::BlockTraffic& sums, uint64_t resident_bytes);
+  };
   // The bursts that a block ran in.
   struct Settling {
     uint64_t l2_words = 0;  // Of those that settled L2.
     bool has_l3 = false;
+    std::array<DistanceBound, 2> bounds{};  // In L2 and L3.
   };
   struct L1Line {
     uint64_t used = 0;    // A bit for each byte.
