@@ -414,8 +414,9 @@ void Drain::flush(format::State state) {
   const uint64_t user_ns = process_user_ns(), bytes_before = sealed_bytes() - defined_bytes_;
   const bool has_only_totals = context_.detail == Detail::kTotals;
   read_messages();  // Each thread that has added to that is adopted before its clocks are read.
-  if (fatal_signal_ && state != format::State::kRunning) observer_.let_block(fatal_signal_->thread);
-  observer_.look_for_flush(state != format::State::kRunning);
+  const bool is_final = state != format::State::kRunning;
+  observer_.look_for_flush(
+      is_final, fatal_signal_ && is_final ? std::optional(fatal_signal_->thread) : std::nullopt);
   for (Thread& thread : threads_) update_time(thread, state);
   const uint64_t time_ns = now_ns();
   count_unseen_threads(user_ns);

@@ -70,7 +70,7 @@ void Observer::adopt(const ThreadLog& log, OffCpuTrack& track) {
   subject.due_ns = now + period_ns / 2;
   if (next_ns_ == 0 || now + period_ns < next_ns_) {
     next_ns_ = now + period_ns;
-    period_ns_ = period_ns;
+    wanted_ns_ = period_ns;
   }
 }
 
@@ -83,12 +83,12 @@ void Observer::retire(const ThreadLog& log) {
   subjects_.pop_back();
 }
 
-// Slow looks may wait for the kernel's next tick, which spares a busy core a timer's interrupt.
-// Fast ones keep to their random times, or they would fall in step with a program that follows that
-// tick.
+// Looks that only confirm may wait for any other timer, which spares a busy core an interrupt.
+// Those that sample keep to their random times, however seldom the budget lets them come. Otherwise
+// they would fall in step with the kernel's tick, or come just as the program's own sleeps end.
 Observer::Appointment Observer::next() const {
   if (!is_on() || !context_.window.is_open() || subjects_.empty()) return {Window::kNever, 0};
-  return {std::max(next_ns_, affordable_ns_), period_ns_ >= kSlowPeriod ? kSlowPeriod / 5 : 0};
+  return {std::max(next_ns_, affordable_ns_), wanted_ns_ >= kSlowPeriod ? kSlowPeriod / 5 : 0};
 }
 
 void Observer::note_waking(uint64_t planned_ns) {
@@ -115,53 +115,62 @@ void Observer::plan(Subject& subject, uint64_t now) const {
   subject.due_ns = now + subject.period_ns * 5 / 8;
 }
 
+// Threads that move in step are all in one place at one moment, so a round that looked at them
+// together would be worth one sample. Where the budget makes rounds scarce, a round therefore
+// pauses before each further restless thread, and is spread over its whole period.
 void Observer::look_if_due() {
   const uint64_t now = now_ns();
   if (now < next().time_ns) return;
-  period_ns_ = kSlowPeriod;
-  for (Subject& subject : subjects_) {
-    if (subject.due_ns <= now) {
-      look_at(subject, false);
-      plan(subject, now);
-    }
-    period_ns_ = std::min(period_ns_, subject.period_ns);
+  const size_t first = turn_ = turn_ < subjects_.size() ? turn_ : 0;
+  for (bool has_sampled = false; turn_ < subjects_.size(); ++turn_) {
+    Subject& subject = subjects_[turn_];
+    if (subject.due_ns > now) continue;
+    if (is_spread(subject) && std::exchange(has_sampled, true)) break;
+    look_at(subject, false);
+    plan(subject, now);
   }
-  budget_.charge_round(now, take_cost_ns());
-  const uint64_t least_ns = budget_.period_ns();
-  period_ns_ = std::max(period_ns_, least_ns);
-  next_ns_ = now + period_ns_ * 3 / 4 + hash_combine(now, ++rounds_) % (period_ns_ / 2);
-  affordable_ns_ = now + least_ns * 3 / 4;
+  const auto part_of = [&, part = turn_ - first](uint64_t ns) {
+    return ns * part / subjects_.size();
+  };
+  round_cost_ns_ += take_cost_ns();
+  if (turn_ == subjects_.size()) {
+    turn_ = 0;
+    budget_.charge_round(now, std::exchange(round_cost_ns_, 0));
+    wanted_ns_ = kSlowPeriod;
+    for (const Subject& subject : subjects_) wanted_ns_ = std::min(wanted_ns_, subject.period_ns);
+  }
+  const uint64_t least_ns = budget_.period_ns(), gap_ns = part_of(std::max(wanted_ns_, least_ns));
+  next_ns_ = now + gap_ns * 3 / 4 + hash_combine(now, ++wakings_) % (gap_ns / 2 + 1);
+  affordable_ns_ = now + part_of(least_ns) * 3 / 4;
+}
+
+bool Observer::is_spread(const Subject& subject) const {
+  return subject.runs_seen >= kRestlessLooks && subject.period_ns < kSlowPeriod &&
+         budget_.period_ns() > wanted_ns_;
 }
 
 // The files are opened afresh, which shows whether the kernel still allows that.
-void Observer::look_for_flush(bool is_final) {
+void Observer::look_for_flush(bool is_final, std::optional<uint32_t> dying_thread) {
   if (!is_on()) return;
   take_cost_ns();
+  dying_thread_ = dying_thread;
   const uint64_t now = now_ns(), least_ns = budget_.period_ns();
   for (Subject& subject : subjects_) {
     subject.files.close();
+    const OffCpuTrack& track = *subject.track;
     const bool awaits_turn = subject.period_ns > kSeldomPeriod && now < subject.due_ns;
     const bool is_too_dear = least_ns > kSeldomPeriod && subject.runs_seen >= kRestlessLooks;
     const bool is_seldom =
-        (awaits_turn || is_too_dear) && context_.window.is_open() && subject.track->seems_idle();
-    if (is_seldom && !is_final && subject.log->number != format::kMainThread) continue;
+        is_spread(subject) || ((awaits_turn || is_too_dear) && !track.has_news());
+    const bool may_wait = !is_final && subject.log->number != format::kMainThread &&
+                          context_.window.is_open() && track.seems_asleep();
+    if (is_seldom && may_wait) continue;
     look_at(subject, false);
     if (subject.period_ns > kSlowPeriod) plan(subject, now);
   }
+  dying_thread_.reset();
   own_queued_ns_ = own_queue_time().value_or(QueueTime{}).queued_ns;
   budget_.charge(now, take_cost_ns());
-}
-
-void Observer::let_block(uint32_t thread) {
-  constexpr int kTries = 100;
-  const timespec pause = to_timespec(200 * kMicrosecond);
-  for (Subject& subject : subjects_) {
-    for (int i = 0; is_on() && subject.log->number == thread && i < kTries; ++i) {
-      const auto entry = subject.files.kernel_entry();
-      if (!entry || entry->is_blocked) return;
-      arch::system_call(SYS_nanosleep, reinterpret_cast<uint64_t>(&pause), 0);
-    }
-  }
 }
 
 void Observer::look_at_all() {
@@ -244,6 +253,10 @@ std::optional<Look> Observer::read_look(Subject& subject, Look look) {
   look.queued_ns = queue->queued_ns;
   look.turns = queue->turns;
   look.blocks = *blocks;
+  if (log.number == dying_thread_) {
+    look.place = BlockedPlace{.is_own = true};
+    return look;
+  }
   if (!entry->is_blocked) return look;
   const auto is_still_there = [&] { return read_clock(cpu_clock_of(log.tid)) == look.cpu_ns; };
   look.place =

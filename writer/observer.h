@@ -47,10 +47,10 @@ class Observer {
 
   void look_if_due();
   // Unless it is the final one, it leaves out the idle threads that are looked at more seldom.
-  void look_for_flush(bool is_final);
-  // A thread that has woken this one may have lost its core to it, before it could wait for the
-  // flush. A look would then take it for running, and not see past that to where it was.
-  void let_block(uint32_t thread);
+  //
+  // A `dying_thread` is in our handler of a fatal signal. It may have lost its core to this thread
+  // before it could wait for the flush, so it is taken to wait whatever the kernel says.
+  void look_for_flush(bool is_final, std::optional<uint32_t> dying_thread);
   // Just before the window opens or closes.
   void look_at_all();
 
@@ -70,6 +70,7 @@ class Observer {
 
   void look_at(Subject& subject, bool reads_everything);
   std::optional<Look> read_look(Subject& subject, Look look);
+  bool is_spread(const Subject& subject) const;
   void plan(Subject& subject, uint64_t now) const;
   void note_cpu(Subject& subject, uint64_t cpu_ns);
   uint64_t take_cost_ns();
@@ -81,11 +82,16 @@ class Observer {
   std::string why_off_;
   std::vector<Subject> subjects_;
 
-  uint64_t next_ns_ = 0, period_ns_ = OffCpuTrack::kSlowPeriod;
+  std::optional<uint32_t> dying_thread_;  // During a flush.
+
+  uint64_t next_ns_ = 0;
+  uint64_t wanted_ns_ = OffCpuTrack::kSlowPeriod;  // The period of rounds, but for the budget.
+  size_t turn_ = 0;                                // The subject with which the round goes on.
+  uint64_t round_cost_ns_ = 0;                     // Up to that one.
   uint64_t own_queued_ns_ = 0, suspended_ns_ = 0;
   LookBudget budget_;
   uint64_t affordable_ns_ = 0;  // A new thread brings the next round no further forward than this.
-  uint64_t own_cpu_ns_ = 0, rounds_ = 0;
+  uint64_t own_cpu_ns_ = 0, wakings_ = 0;
 };
 
 }  // namespace hpcprof

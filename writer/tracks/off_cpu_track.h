@@ -68,9 +68,9 @@ class OffCpuTrack {
 
   // False for a thread that is asleep where the last status left it, and has hardly run.
   bool has_news() const;
-  // It was last seen asleep, has no news, and has had no tick since.
-  bool seems_idle() const {
-    return is_blocked() && !has_news() && (!last_tick_ || last_tick_->time_ns <= seen_ns_);
+  // It was last seen asleep, and has had no tick since.
+  bool seems_asleep() const {
+    return is_blocked() && (!last_tick_ || last_tick_->time_ns <= seen_ns_);
   }
 
   // In place of a flush that has to wait for the disk. It keeps only totals, whose size is bounded.
