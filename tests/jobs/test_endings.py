@@ -141,8 +141,10 @@ def test_a_pool_ends_its_workers_with_nothing_lost():
         import multiprocessing, time
         def task(k):
             end = time.thread_time() + 0.25
-            while time.thread_time() < end:
-                sum(range(50000))
+            while (left := end - time.thread_time()) > 0:  # Seldom, as in programs/cpu_span.h.
+                due = time.monotonic() + left
+                while time.monotonic() < due:
+                    sum(range(50000))
         with multiprocessing.get_context("fork").Pool(2) as pool:
             pool.map(task, range(4), 1)
     """)

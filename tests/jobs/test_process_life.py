@@ -100,7 +100,8 @@ def test_a_program_that_blocks_often_and_has_no_stderr_is_recorded_to_its_end():
     for _ in range(4):
         run(RUN, "sh", "-c", 'exec "$0" compute_and_nap 0.002 40 <&- >&- 2>&-',
             PROGRAMS / "wall_time")
-        assert [process["end"] for process in table("health")] == ["exit"]
+        # On a slow host the shell lives long enough to leave a file too.
+        assert [p["end"] for p in table("health") if p["end"] != "exec"] == ["exit"]
 
 
 def test_twenty_thousand_short_threads():

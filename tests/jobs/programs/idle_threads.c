@@ -7,15 +7,21 @@
 BURNER(serial_part)
 BURNER(parallel_part)
 
-static atomic_int has_begun;
+static atomic_int has_begun, arrived, held_back;
+static double region_begin;
 
+// Both threads count as working until the other is free to wait. However long a busy machine makes
+// that, the nap is four times as long.
 static void hold(void) {
   has_begun = 1;
-  nap(0.15);
+  while (arrived < 2 || held_back > 0) nap(0.001);
+  nap(0.15 + 4 * (omp_get_wtime() - region_begin));
 }
 
 static void let_the_other_begin(void) {
+  ++held_back;
   while (!has_begun) nap(0.001);
+  --held_back;
 }
 
 static void at_barrier(void) {
@@ -127,7 +133,7 @@ static void after_taskloop(void) {
     omp_get_thread_num() == 1 && !has_begun ? hold() : let_the_other_begin();
 }
 
-static void nowhere(void) { hold(); }
+static void nowhere(void) { nap(0.15); }
 
 static void waits(const char* where) {
 #define PLACE(name) \
@@ -144,8 +150,12 @@ static void waits(const char* where) {
   while (strcmp(places[i].name, where) != 0) CHECK(++i < sizeof places / sizeof *places);
   omp_init_lock(&lock);
   omp_init_nest_lock(&nest_lock);
+  region_begin = omp_get_wtime();
 #pragma omp parallel num_threads(2)
-  places[i].body();
+  {
+    ++arrived;
+    places[i].body();
+  }
 }
 
 // Prints the time between the regions, by its own clock.

@@ -27,8 +27,7 @@ static void three_states(const char* unused) {
   static char block[1 << 20];
   first_part(0.4);
   const int zeros = open("/dev/zero", O_RDONLY);
-  const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.4;
-  while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end) CHECK(read(zeros, block, sizeof block) > 0);
+  FOR_CPU_SECONDS(0.4) CHECK(read(zeros, block, sizeof block) > 0);
   nap(0.4);
 }
 

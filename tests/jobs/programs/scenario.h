@@ -6,6 +6,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "cpu_span.h"
+
 // NOLINTBEGIN(modernize-*): C programs include it too.
 
 typedef struct {
@@ -24,19 +26,12 @@ static inline void check(int holds, int line) {
 }
 #define CHECK(condition) check((condition) != 0, __LINE__)
 
-static inline double seconds_on(clockid_t clock) {
-  struct timespec now;
-  clock_gettime(clock, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 // Defines a function that uses so many seconds of the thread's CPU time, nearly all in itself.
-#define BURNER(name)                                                  \
-  __attribute__((noinline)) void name(double seconds) {               \
-    const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds; \
-    while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end) {               \
-      for (int i = 0; i < 300000; ++i) __asm__ volatile("# " #name);  \
-    }                                                                 \
+#define BURNER(name)                                                 \
+  __attribute__((noinline)) void name(double seconds) {              \
+    FOR_CPU_SECONDS(seconds) {                                       \
+      for (int i = 0; i < 300000; ++i) __asm__ volatile("# " #name); \
+    }                                                                \
   }
 
 static inline void nap(double seconds) {

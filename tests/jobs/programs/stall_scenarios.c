@@ -40,8 +40,7 @@ static void suspended(const char* argument) {
 
 static void churns(const char* argument) {
   enum { kBytes = 40 << 20 };  // So large that malloc never keeps it by itself.
-  const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.6;
-  while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end) {
+  FOR_CPU_SECONDS(0.6) {
     volatile char* const buffer = malloc(kBytes);
     for (int i = 0; i < kBytes; i += 4096) buffer[i] = 1;
     free((char*)buffer);
@@ -51,8 +50,7 @@ static void churns(const char* argument) {
 static void reads_noise(const char* argument) {
   static char buffer[1 << 16];
   const int file = open("/dev/urandom", O_RDONLY);
-  const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.4;
-  while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end) CHECK(read(file, buffer, sizeof buffer) > 0);
+  FOR_CPU_SECONDS(0.4) CHECK(read(file, buffer, sizeof buffer) > 0);
 }
 
 static void* work(void* lock) {

@@ -4,8 +4,7 @@
 #include "scenario.h"
 
 __attribute__((noinline)) void smooth(double seconds) {
-  const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds;
-  while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end) {
+  FOR_CPU_SECONDS(seconds) {
     for (volatile int i = 0; i < 300000; ++i) continue;  // The hot line.
   }
 }

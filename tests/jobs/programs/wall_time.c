@@ -18,20 +18,16 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cpu_span.h"
+
 #define APART __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 #define CHECK(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
 
-static double read_seconds(clockid_t clock) {
-  struct timespec time;
-  clock_gettime(clock, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-static double now(void) { return read_seconds(CLOCK_MONOTONIC); }
-static double cpu_now(void) { return read_seconds(CLOCK_THREAD_CPUTIME_ID); }
+static double now(void) { return seconds_on(CLOCK_MONOTONIC); }
 
 static inline __attribute__((always_inline)) void spin(double seconds) {
   volatile double x = 1;
-  for (const double end = cpu_now() + seconds; cpu_now() < end;) {
+  FOR_CPU_SECONDS(seconds) {
     for (int i = 0; i < 50000; ++i) x = x * 0.999 + 1;
   }
 }
@@ -85,7 +81,7 @@ APART void raw_futex(void) {
 
 APART void touch_pages(void) {
   enum { kBytes = 1 << 20 };
-  for (const double end = cpu_now() + unit; cpu_now() < end;) {
+  FOR_CPU_SECONDS(unit) {
     volatile char* pages =
         mmap(NULL, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (int i = 0; i < kBytes; i += 4096) pages[i] = 1;
@@ -95,16 +91,14 @@ APART void touch_pages(void) {
 
 APART void read_in_kernel(void) {
   const int file = open("/dev/urandom", O_RDONLY);
-  for (const double end = cpu_now() + unit; cpu_now() < end;) {
-    CHECK(read(file, buffer, sizeof buffer) == sizeof buffer);
-  }
+  FOR_CPU_SECONDS(unit) { CHECK(read(file, buffer, sizeof buffer) == sizeof buffer); }
   close(file);
 }
 
 // With `rep movsb`, whose interrupts look like faults on some processors.
 APART void copy_bytes(void) {
   static char copy[sizeof buffer];
-  for (const double end = cpu_now() + unit; cpu_now() < end;) {
+  FOR_CPU_SECONDS(unit) {
     for (int i = 0; i < 50; ++i) {
       memcpy(copy, buffer, sizeof buffer);
       __asm__ volatile("" : : "r"(copy) : "memory");

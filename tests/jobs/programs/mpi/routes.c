@@ -80,8 +80,7 @@ static void bypass(const char* unused) {
 
 static void local_queries(const char* unused) {
   begin();
-  const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.3;
-  while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end) {
+  FOR_CPU_SECONDS(0.3) {
     for (int i = 0, rank = 0; i < 10000; ++i) {
       MPI_Comm_rank(MPI_COMM_WORLD, &rank);
       MPI_Wtime();
