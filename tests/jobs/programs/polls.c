@@ -60,8 +60,15 @@ static void stuck_in_a_poll(const char* unused) {
   spin_on(request_with(never_answer), NULL);
 }
 
-static void* end_soon(void* unused) {
-  nap(0.3);
+// The thread does nothing else that takes this long.
+static void await_spin(pthread_t thread) {
+  clockid_t clock = 0;
+  pthread_getcpuclockid(thread, &clock);
+  for (const double end = seconds_on(clock) + 0.05; seconds_on(clock) < end;) nap(0.01);
+}
+
+static void* end_soon(void* spinner) {
+  await_spin(*(pthread_t*)spinner);
   kill(getpid(), SIGTERM);
   return NULL;
 }
@@ -75,8 +82,8 @@ static void stuck_on_one_of_many(const char* unused) {
   for (int i = 0; i < kCount; ++i)
     MPI_Recv_init(NULL, 0, MPI_INT, 0, i, MPI_COMM_WORLD, &requests[i]);
   MPI_Start(&requests[1500]);
-  pthread_t thread = 0;
-  pthread_create(&thread, NULL, end_soon, NULL);
+  pthread_t thread = 0, self = pthread_self();
+  pthread_create(&thread, NULL, end_soon, &self);
   MPI_Waitany(kCount, requests, &index, MPI_STATUS_IGNORE);
 }
 
@@ -203,13 +210,6 @@ static void spins_that_succeed(const char* unused) {
   MPI_Finalize();
 }
 
-static void start_until_it_spins(pthread_t* thread, void* (*body)(void*)) {
-  pthread_create(thread, NULL, body, NULL);
-  clockid_t clock = 0;
-  pthread_getcpuclockid(*thread, &clock);
-  while (seconds_on(clock) < 0.05) nap(0.01);
-}
-
 static int errors;
 static void count_error(MPI_Comm* comm, int* code, ...) { ++errors; }
 
@@ -244,7 +244,8 @@ static void free_under_a_send(const char* unused) {
   if (rank == 0) {
     MPI_Type_vector(1000, 1, 2, MPI_INT, &doomed_type);
     MPI_Type_commit(&doomed_type);
-    start_until_it_spins(&thread, send_with_doomed_type);
+    pthread_create(&thread, NULL, send_with_doomed_type, NULL);
+    await_spin(thread);
     free_no_type();
     MPI_Type_free(&doomed_type);
     MPI_Type_contiguous(3, MPI_INT, &doomed_type);
@@ -272,7 +273,8 @@ static void free_under_a_probe(const char* unused) {
   MPI_Comm mine = doomed;
   pthread_t thread = 0;
   if (rank == 0) {
-    start_until_it_spins(&thread, probe);
+    pthread_create(&thread, NULL, probe, NULL);
+    await_spin(thread);
     MPI_Comm_free(&mine);
   }
   MPI_Barrier(MPI_COMM_WORLD);
