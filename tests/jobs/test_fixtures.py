@@ -58,3 +58,32 @@ def test_a_crash_with_its_kept_names_in_format_1():
     assert 0 < process["unrecorded_children_ns"] < 0.1e9
     assert row(table("functions"), name="count_down")["module"] == "[generated code]"
     assert seconds_in("count_down") == approx(0.5, rel=0.1)
+
+
+def test_a_thinned_run_with_polls_sleeps_and_allocations_in_format_1():
+    """The program printed 162,559,187 polls. Each of its 3,000 sleeps took a little over 1 ms."""
+    open_whole("format-1-thinned", processes=2)
+    assert calls()["MPI_Test"] == (162_559_187, 0, 0)
+    assert calls()["MPI_Allreduce"] == (6000, 24_000, 24_000)
+    assert messages() == {(1, 0): (3000, 3000 * 40)}
+    assert row(table("mpi"), name="MPI_Test")["estimated_ns"] > 0
+    assert row(table("openmp"), name="omp parallel")["calls"] == 6000
+    assert row(table("functions"), name="step")["blocked_ns"] == approx(3.15e9, rel=0.05)
+    wait = table("waits")[0]
+    assert (wait["kind"], wait["causing_rank"]) == ("late_sender", 1)
+    assert wait["wait_ns"] == approx(3.15e9, rel=0.05)
+    heap = row(table("allocations"), function="step._omp_fn.0")
+    assert heap["allocated_bytes"] == approx(6000 * 10_000, rel=0.1)
+
+
+def test_nccl_in_format_1():
+    open_whole("format-1-collectors/nccl", processes=3)
+    assert row(table("nccl"), name="ncclAllReduce", ranks=3, calls=12)["bytes"] == 9 << 20
+
+
+def test_cache_traffic_in_format_1():
+    """The program printed 16 bytes from L2 and from L3 for each FLOP, and 961,176 bytes in all."""
+    open_whole("format-1-collectors/traffic")
+    triad = row(table("roofline"), name="triad_in_l3")
+    assert (triad["intensity_l2"], triad["intensity_l3"]) == approx((1 / 16, 1 / 16), rel=0.05)
+    assert triad["working_set_bytes"] == approx(961_176, rel=0.05)
