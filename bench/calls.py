@@ -42,10 +42,10 @@ def requests() -> None:
               flush=True)
 
 
-def print_overhead(name: str, job: Command, rounds: int) -> None:
+def print_overhead(name: str, job: Command, rounds: int, with_eztrace: bool = True) -> None:
     """Wall time on 2 ranks, launch and exit included. The order of the runs alternates."""
-    tools = {"alone": [], "floor": BARE, "gperftools": GPERFTOOLS, "EZTrace": EZTRACE,
-             "hpcprof": OURS}
+    tools = {"alone": [], "floor": BARE, "gperftools": GPERFTOOLS,
+             **({"EZTrace": EZTRACE} if with_eztrace else {}), "hpcprof": OURS}
     times: dict[str, list[float]] = {tool: [] for tool in tools}
     for number in range(rounds):
         for directory in ("ours", "peer"):
@@ -71,4 +71,4 @@ def overhead() -> None:
     write_water(600)
     print_overhead("LAMMPS", ["lmp", "-log", "none", "-in", "in.melt"], 7)
     print_overhead("GROMACS", ["gmx_mpi", "-nobackup", "mdrun", "-ntomp", 1, "-notunepme", "-dlb",
-                               "no"], 7)
+                               "no"], 7, with_eztrace=False)  # It crashes on GROMACS.
