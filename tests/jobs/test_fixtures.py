@@ -72,7 +72,7 @@ def test_a_thinned_run_with_polls_sleeps_and_allocations_in_format_1():
     wait = table("waits")[0]
     assert (wait["kind"], wait["causing_rank"]) == ("late_sender", 1)
     assert wait["wait_ns"] == approx(3.15e9, rel=0.05)
-    heap = row(table("allocations"), function="step._omp_fn.0")
+    heap = row(table("allocations"), name="step._omp_fn.0")
     assert heap["allocated_bytes"] == approx(6000 * 10_000, rel=0.1)
 
 
