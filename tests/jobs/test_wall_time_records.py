@@ -95,11 +95,7 @@ def test_each_state_reaches_its_stack(choice):
 def test_short_blocks_are_sampled():
     run(RUN, PROGRAM, "compute_and_nap", 0.002, 400)
     found = Recording()
-    main = found.threads[1]
-    share = found.seconds("nap", BLOCKED) * 1e9 / main["blocked_ns"]
-    # On a shared core looks are few and come when the scheduler likes. What they miss has no stack.
-    has_own_core = main["runnable_ns"] < main["wall_ns"] / 10
-    assert (0.65 if has_own_core else 0) < share < 1.35
+    assert found.seconds("nap", BLOCKED) == approx(found.threads[1]["blocked_ns"] / 1e9, rel=0.35)
     assert found.seconds("compute", BLOCKED) == 0
 
 
