@@ -290,6 +290,14 @@ print(point[0].text, round(10 ** ((height["FP64 FMA 40.0 GFLOP/s"] + 5 - y) / de
   EXPECT_THAT(read_file(scratch_.path() + "/r.svg"), HasSubstr("axpy"));
 }
 
+TEST_F(RooflineCommand, APointWhoseMarksSpanThePlotHasItsLabel) {
+  const Values values =
+      launch({{op("dfma"), 1e6}, {"l1tex__t_bytes.sum", 5e8}, {"dram__bytes.sum", 2}});
+  scratch_.write("hpcprof-out/a.hpcprof", done(replayed({values})).bytes());
+  EXPECT_THAT(report("--export roofline -o -").out,
+              testing::ContainsRegex("axpy&lt;double&gt;[^<]*</text>"));
+}
+
 // 100 ns of a core at 2.5 GHz with vectors of 512 bits, whose roofs are reached by 8,000 FLOP, by
 // 20,000 bytes at L1, 10,000 at L2, 5,000 at L3 and 1,000 at DRAM.
 struct Loop {

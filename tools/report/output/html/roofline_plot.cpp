@@ -372,6 +372,24 @@ class Plot {
         return text(near, middle + 4, name, is_right ? "" : R"(text-anchor="end")");
       }
     }
+    label_over_mark(row, name);
+  }
+
+  // A point whose marks span the plot has room only above or below them.
+  void label_over_mark(const Row& row, const std::string& name) {
+    const double y = y_(table_.at(row, "gflops").share()), gap = radius_of(row) + 3;
+    const double width = std::ceil(kLetter * static_cast<double>(name.size()));
+    for (const double lines : {0, 1, 2}) {
+      for (const double side : {-1, 1}) {
+        const double edge = y + side * (gap + lines * kLine), top = side < 0 ? edge - kLine : edge;
+        for (const auto& mark : marks_of(row)) {
+          const double x = x_(mark.second), left = std::clamp(x - width / 2, kLeft, kRight - width);
+          if (!claim({left, top, left + width, top + kLine})) continue;
+          if (lines != 0) line({x, y, x, edge}, kRoof, 0.5);
+          return text(left, top + kLine - 3, name);
+        }
+      }
+    }
   }
 
   void draw_legend() {
