@@ -1,4 +1,7 @@
+import ctypes
 import os
+import platform
+import struct
 
 import pytest
 
@@ -15,6 +18,18 @@ os.environ.update(
     OPENBLAS_NUM_THREADS="1",
     HPCPROF_MEASURE_CEILINGS="false",
 )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def open_perf_event():
+    """The kernel starts a machine's first perf event only after 6 to 60 ms, which go unsampled.
+
+    So this process keeps one open, where it is allowed to.
+    """
+    perf_event_open = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+    software, task_clock, disabled, only_user_code = 1, 1, 1, 0x60
+    event = struct.pack("IIQ24xQ16x", software, 64, task_clock, disabled | only_user_code)
+    ctypes.CDLL(None).syscall(perf_event_open, event, 0, -1, -1, ctypes.c_ulong(0))
 
 
 @pytest.fixture(autouse=True)
