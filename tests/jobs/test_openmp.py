@@ -178,7 +178,7 @@ def test_a_team_of_one_has_exact_tables_and_steps_but_no_slices(program):
         "omp parallel": 40, "omp task": 40, "omp barrier": 40}
     region = at(rows, "omp parallel", "parallel  // solo")
     assert (region["threads"], region["imbalance_ns"]) == (1, 0)
-    assert 0.999 * inside <= region["total_ns"] <= 1.001 * outside  # The program's clock is slewed.
+    assert 0.9999 * inside <= region["total_ns"] <= 1.0001 * outside
     assert [e for e in trace() if e.get("cat") == "openmp"] == []
     assert row(table("efficiency"), name="threads")["value"] == 1
     marker = "--step-marker", line_of("openmp_scenarios.c", "parallel  // solo")

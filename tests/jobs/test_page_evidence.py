@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from selenium.webdriver import Keys
 
+from compiling import SOURCES
 from gpu_counters import SCENARIOS, needs_double, profiled
 from jobs import OUT, PROGRAMS, REPORT, RUN, SOURCE, line_of, mpirun, row, run, table
 
@@ -100,7 +101,8 @@ def test_a_functions_view_equals_the_command_line(page, uneven):
 def test_methods_of_one_name_are_told_apart(page):
     Path("lists.py").write_text(
         "import time\n"
-        "def spin():\n    end = time.process_time() + 0.1\n    while time.process_time() < end: 0\n"
+        "def spin():\n    end = time.thread_time() + 0.1\n"
+        "    while time.thread_time() < end: sum(range(1 << 20))\n"  # See programs/cpu_span.h.
         "def build(): spin()\n"
         "half = build\n"
         "def build(): spin()\n"
@@ -115,14 +117,12 @@ def test_methods_of_one_name_are_told_apart(page):
 
 
 def test_narrow_frames_of_two_methods_keep_their_classes(page):
-    burner = ("{ for (long end = clock() + %d; clock() < end;) "
-              "for (volatile int i = 0; i < 1e5;) i = i + 1; }")
     lists = [f"{kind}NeighbourListWithNewtonsLaw" for kind in ("Half", "Full")]
-    Path("lists.cpp").write_text("#include <ctime>\n" + "".join(
-        f"struct {name} {{ void build() {burner % 200000} }};\n" for name in lists) +
-        f"int main() {{ {lists[0]}().build(); {lists[1]}().build(); {burner % 1000000} }}")
-    run("g++", "-g", "lists.cpp")
-    run(RUN, "./a.out")
+    Path("lists.cpp").write_text("".join(
+        f"struct {name} {{ void build() {{ WORK(100); }} }};\n" for name in lists) +
+        f"int main() {{ {lists[0]}().build(); {lists[1]}().build(); WORK(500); }}")
+    run("g++", "-g", "-include", SOURCES / "work.h", "lists.cpp")
+    run(RUN, "-F", 1000, "./a.out")
     page.export(tab="flame", **{"flame.weight": "cpu"})
     labels = sorted(text for text in page.texts("#flame text") if text.endswith("build"))
     assert [re.sub("Nei.*…", "…", text) for text in labels] == ["Full…::build", "Half…::build"]

@@ -77,7 +77,8 @@ def assert_is_top_of(shown, expected):
 
 
 def percents(text):
-    return [float(number) for number in re.findall(r"([\d.]+)%", text)]
+    """A share that would round to 0 is shown as "<0.1%"."""
+    return [float(number) for number in re.findall(r"([\d.]+)%", text.replace("<0.1%", "0%"))]
 
 
 def times(text):
@@ -309,7 +310,7 @@ def test_two_runs_or_stretches_are_compared_on_a_page(page, phases, recorded, pr
 
 
 def test_threads_that_share_a_core_are_compared_by_cpu_time(page):
-    Path("app.c").write_text("int main(void) {\n#pragma omp parallel num_threads(2)\nWORK(200); }")
+    Path("app.c").write_text("int main(void) {\n#pragma omp parallel num_threads(2)\nWORK(100); }")
     run("cc", "-fopenmp", "-include", SOURCES / "work.h", "app.c")
     run(RUN, "taskset", "-c", min(os.sched_getaffinity(0)), "./a.out")
     page.export(tab="flame", selection=selection(threads=[2]))
@@ -345,7 +346,7 @@ def test_hot_lines_follow_and_have_their_text(page, phases):
 def test_a_python_line_has_the_shares_of_both_tables(page):
     Path("app.py").write_text("import hashlib, time\n"
                               "time.sleep(0.2)\n"
-                              "while time.process_time() < 0.3: hashlib.md5(bytes(1 << 20))\n")
+                              "while time.thread_time() < 0.2: hashlib.md5(bytes(1 << 20))\n")
     run(RUN, "/usr/bin/python3", "app.py")
     page.export(tab="source")
     location = f"{Path('app.py').resolve()}:3"

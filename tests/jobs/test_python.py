@@ -153,7 +153,8 @@ def test_an_unknown_version_keeps_its_native_frames():
 @pytest.mark.parametrize("version", ["3.9", "3.14"])
 def test_python_that_a_program_loads_unloads_and_loads_again(version):
     home = conda_python(version).parents[1]
-    code = "def hot():\n  for _ in range(4_000_000): pass\nhot()"
+    code = ("def hot():\n  for _ in range(200_000): pass\nimport time\n"
+            "end = time.thread_time() + 0.09\nwhile time.thread_time() < end: hot()")
     run(RUN, "-F", 1000, PROGRAMS / "python_host", home / f"lib/libpython{version}.so", code,
         "again", PYTHONHOME=home)
     hot = table("python_lines")[0]

@@ -96,7 +96,7 @@ def test_shortened_names_keep_the_function_and_differ():
         template <class T> [[gnu::noipa]] void run() {{ spin(); }}
         [[gnu::noipa]] void {name}{"AndMore" * 20}() {{ {region * 5} }}
         int main() {{
-          usleep(150000);  // The kernel may take this long to start the first perf event.
+          usleep(150000);  // On a busy machine, the recording thread starts the ticks late.
           {name}{"AndMore" * 20}();
           run<A{"_very" * 30}_long_type<float>>();
           run<A{"_very" * 30}_long_type<double>>();

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <omp.h>
+#include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,7 +16,10 @@ BURNER(light)
 
 static double arrived[2], waited;
 
-static void arrive(void) { arrived[omp_get_thread_num()] = omp_get_wtime(); }
+// The recorder's clock. The runtimes' own may be slewed, or count only microseconds.
+static double now(void) { return seconds_on(CLOCK_MONOTONIC_RAW); }
+
+static void arrive(void) { arrived[omp_get_thread_num()] = now(); }
 static double gap(const double* times) {
   return times[0] > times[1] ? times[0] - times[1] : times[1] - times[0];
 }
@@ -49,10 +53,10 @@ static void turns(const char* unused) {
     const int self = omp_get_thread_num();
     for (int turn = 0; turn < 5; ++turn) {
       if (turn % 2 == self) nap(0.02);
-      times[turn][self] = omp_get_wtime();
+      times[turn][self] = now();
 #pragma omp barrier  // turns
     }
-    times[5][self] = omp_get_wtime();
+    times[5][self] = now();
   }
   for (int turn = 0; turn < 6; ++turn) waited += gap(times[turn]);
   printf("%.0f\n", waited * 1e9);
@@ -67,10 +71,10 @@ static void tasks(const char* unused) {
     for (int i = 0; i < 5; ++i) {
 #pragma omp task shared(busy)  // tasks
       {
-        const double begin = omp_get_wtime();
+        const double begin = now();
         heavy(0.02);
 #pragma omp atomic
-        busy += omp_get_wtime() - begin;
+        busy += now() - begin;
       }
     }
     if (round == 0) {
@@ -194,17 +198,20 @@ static void league(const char* unused) {
 
 static void locks(const char* unused) {
   omp_lock_t lock;
+  atomic_int is_about_to_wait = 0;
   omp_init_lock(&lock);
 #pragma omp parallel num_threads(2)
   {
     if (omp_get_thread_num() == 0) omp_set_lock(&lock);
 #pragma omp barrier
     if (omp_get_thread_num() == 0) {
+      while (!is_about_to_wait) nap(0.001);
       nap(0.1);
     } else {
-      const double begin = omp_get_wtime();
+      is_about_to_wait = 1;
+      const double begin = now();
       omp_set_lock(&lock);  // locks
-      waited = omp_get_wtime() - begin;
+      waited = now() - begin;
     }
     omp_unset_lock(&lock);
   }
@@ -263,16 +270,16 @@ static void cancelled(const char* unused) {
 static void solo_steps(const char* unused) {
   double inside = 0, outside = 0;
   for (int step = 0; step < 40; ++step) {
-    outside -= omp_get_wtime();
+    outside -= now();
 #pragma omp parallel  // solo
     {
-      inside -= omp_get_wtime();
+      inside -= now();
 #pragma omp task  // solo
       light(0.002);
 #pragma omp barrier  // solo
-      inside += omp_get_wtime();
+      inside += now();
     }
-    outside += omp_get_wtime();
+    outside += now();
   }
   printf("%.0f %.0f\n", inside * 1e9, outside * 1e9);
 }

@@ -108,8 +108,9 @@ def numpy_job():
 
     world = MPI.COMM_WORLD
     field, total = numpy.linspace(0, 1, 200_000), numpy.zeros(1)
+    seconds = max(0.3, 2 * time.thread_time())  # No less than both ranks' imports have taken.
     for _ in range(3):
-        end = time.thread_time() + (0.1 if world.rank == 0 else 0.01)
+        end = time.thread_time() + (seconds / 3 if world.rank == 0 else 0.01)
         while time.thread_time() < end:
             field = numpy.sin(field)  # hot: numpy
         time.sleep(0.1 if world.rank == 0 else 0)
@@ -120,8 +121,9 @@ def numpy_job():
 def products():
     import numpy
 
+    seconds = max(0.3, time.thread_time())  # No less than the import has taken.
     for kind in (float, complex):
-        matrix, end = numpy.ones((300, 300), kind), time.thread_time() + 0.15
+        matrix, end = numpy.ones((300, 300), kind), time.thread_time() + seconds / 2
         while time.thread_time() < end:
             matrix @ matrix  # hot: product
 

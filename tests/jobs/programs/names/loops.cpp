@@ -1,6 +1,7 @@
 // Loops whose machine code hides the lines of their `for`. The length leaves each a remainder.
-#include <ctime>
 #include <vector>
+
+#include "work.h"
 
 namespace {
 
@@ -49,7 +50,7 @@ template <class Body>
 int main() {
   std::vector<double> a(kLength), b(kLength + 1, 1);
   for (int kind = 0; kind < 4; ++kind) {
-    for (const clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;) {
+    FOR_CPU_MS(100) {
       for (int i = 0; i < 5000; ++i) {
         if (kind == 0) helped(a.data(), b.data(), length);
         if (kind == 1) ranged(a);

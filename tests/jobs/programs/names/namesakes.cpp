@@ -27,7 +27,7 @@ __attribute__((noinline)) void step(int) {
 }
 
 int main() {
-  WORK(150);  // The kernel may take this long to start the first perf event.
+  WORK(150);  // On a busy machine, the recording thread starts the ticks late.
   step(1);
   [](auto) INLINED { WORK(40); }(1);  // a generic lambda
   [](int) APART { WORK(40); }(1);     // a lambda of its own

@@ -6,14 +6,23 @@ module grid
   end interface
 contains
   subroutine work()
-    real :: start, now
+    use iso_c_binding
+    interface
+      subroutine clock_gettime(clock, time) bind(c)
+        import
+        integer(c_int), value :: clock
+        integer(c_long) :: time(2)
+      end subroutine
+    end interface
+    integer(c_int), parameter :: threads_clock = 3  ! cpu_time counts the recorder's threads too.
+    integer(c_long) :: start(2), now(2)
     integer, volatile :: turn
-    call cpu_time(start)
+    call clock_gettime(threads_clock, start)
     now = start
-    do while (now - start < 0.04)
-      do turn = 1, 300000
+    do while (now(1) - start(1) + 1e-9 * (now(2) - start(2)) < 0.04)
+      do turn = 1, 3000000
       end do
-      call cpu_time(now)
+      call clock_gettime(threads_clock, now)
     end do
   end subroutine
 end module
@@ -36,6 +45,7 @@ end submodule
 
 program model
   use grid
+  call work()  ! On a busy machine, the recording thread starts the ticks late.
   call relax()
   call inner()
 contains

@@ -22,7 +22,7 @@ static void descend(int depth) {  // NOLINT(misc-no-recursion)
 
 static void trigonometry(void) {
   volatile double x = 1e10;
-  for (const clock_t end = clock() + CLOCKS_PER_SEC / 200; clock() < end;) {
+  FOR_CPU_MS(5) {
     for (int i = 0; i < 2000; ++i) x = x + tan(x);
   }
 }
