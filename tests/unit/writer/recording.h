@@ -80,6 +80,26 @@ struct Contents {
   void operator()(const auto& /*other*/) {}
 };
 
+// Up to the last whole chunk.
+inline Contents read_chunks(std::string_view rest) {
+  Contents contents;
+  format::ChunkUnpacker unpacker;
+  format::ChunkHeader header;
+  for (uint32_t sequence = 0; rest.size() >= sizeof header; ++sequence) {
+    std::memcpy(&header, rest.data(), sizeof header);
+    rest.remove_prefix(sizeof header);
+    if (rest.size() < header.packed_bytes) break;
+    format::Payload payload;
+    EXPECT_TRUE(is_intact(header) && header.sequence == sequence &&
+                unpacker.unpack(header, rest.substr(0, header.packed_bytes), payload) &&
+                format::Decoder(payload).for_each(contents));
+    rest.remove_prefix(header.packed_bytes);
+  }
+  return contents;
+}
+
+// Past --max-size, stretches begin by the wall clock. So a test that needs one to be on or off
+// drives a track itself.
 class Recording : public testing::Test {
  protected:
   void start() {
@@ -108,25 +128,10 @@ class Recording : public testing::Test {
     return total;
   }
 
-  // Ends the recording, and reads the file up to its last whole chunk.
   Contents finish(format::State state = format::State::kExit) {
     recorder->finish(state, 0);
     recorder.reset();
-    Contents contents;
-    format::ChunkUnpacker unpacker;
-    format::ChunkHeader header;
-    std::string_view rest = std::string_view(file.bytes).substr(sizeof(format::FileHeader));
-    for (uint32_t sequence = 0; rest.size() >= sizeof header; ++sequence) {
-      std::memcpy(&header, rest.data(), sizeof header);
-      rest.remove_prefix(sizeof header);
-      if (rest.size() < header.packed_bytes) break;
-      format::Payload payload;
-      EXPECT_TRUE(is_intact(header) && header.sequence == sequence &&
-                  unpacker.unpack(header, rest.substr(0, header.packed_bytes), payload) &&
-                  format::Decoder(payload).for_each(contents));
-      rest.remove_prefix(header.packed_bytes);
-    }
-    return contents;
+    return read_chunks(std::string_view(file.bytes).substr(sizeof(format::FileHeader)));
   }
 
   Options options = default_options();

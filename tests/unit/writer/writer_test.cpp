@@ -2,6 +2,7 @@
 
 #include "tests/unit/writer/recording.h"
 #include "writer/tracks/folded_operations.h"
+#include "writer/tracks/gpu_track.h"
 #include "writer/tracks/off_cpu_track.h"
 #include "writer/tracks/window.h"
 
@@ -328,21 +329,26 @@ TEST_F(Recording, LateGpuWorkIsCreditedToItsLaunchListedOrNot) {
 
 TEST_F(Recording, TheMeanOfManyMergedDeviceSamplesDoesNotDrift) {
   constexpr size_t kSmActive = 1, kDramTraffic = 7;
-  options.max_size = 16 << 10;
   start();
-  send(*log, 50'000);
-  recorder->catch_up();  // The file is now full.
+  TrackContext context(TickSource{}, options, 0);
+  context.detail = Detail::kTotals;
+  GpuTrack track(*recorder, context);
 
   GpuBatch batch;
-  const uint64_t first_ns = now_ns();
+  const uint64_t first_ns = kSecond;
   for (uint64_t i = 0; i < 25'000; ++i) {
     format::DeviceSample& sample = batch.device_samples.emplace_back(
         format::DeviceSample{.begin_ns = first_ns + 10 * i, .end_ns = first_ns + 10 * (i + 1)});
     sample.values[kSmActive] = i < 400 ? 1'000'000 : 0;
     sample.values[kDramTraffic] = 3;
   }
-  recorder->submit(batch);
-  const Contents contents = finish();
+  track.take(batch, SIZE_MAX, {});
+  format::ChunkPacker packer;
+  uint32_t sequence = 0;
+  std::string chunk;
+  track.seal(packer, sequence, chunk);
+  finish();
+  const Contents contents = read_chunks(chunk);
   ASSERT_EQ(contents.device_samples.size(), 1);
   const format::DeviceSample& merged = contents.device_samples[0];
   EXPECT_EQ(merged.samples, 25'000);
