@@ -12,6 +12,9 @@ constexpr double kTimePerLookTime = 200, kAllowanceNs = 80 * kMillisecond;
 // Over this much debt past the allowance, the looks slow down to their budget.
 constexpr double kRampNs = 5 * kMillisecond;
 constexpr double kUseMemoryNs = 500 * kMillisecond, kRoundsInMean = 16, kLeastShare = 1.0 / 32;
+// Waits count as a part of at least this time, or one between the first two looks would put the
+// third off for seconds.
+constexpr double kLeastWallNs = 50 * kMillisecond;
 
 }  // namespace
 
@@ -43,14 +46,13 @@ uint64_t LookBudget::period_ns() const {
 }
 
 double LookBudget::share() const {
-  if (wall_ns_ == 0) return 1;
-  const double contention = 2 * queued_ns_ / wall_ns_;
-  return std::clamp(std::max(cpu_ns_ / wall_ns_, 1 - contention), kLeastShare, 1.0);
+  const double wall_ns = std::max(wall_ns_, kLeastWallNs), contention = 2 * queued_ns_ / wall_ns;
+  return std::clamp(std::max(cpu_ns_ / wall_ns, 1 - contention), kLeastShare, 1.0);
 }
 
 double LookBudget::slowdown() const {
-  if (wall_ns_ == 0) return 1;
-  return 1 / std::clamp(std::max(cpu_ns_, wall_ns_ - queued_ns_) / wall_ns_, kLeastShare, 1.0);
+  const double wall_ns = std::max(wall_ns_, kLeastWallNs);
+  return 1 / std::clamp(std::max(cpu_ns_, wall_ns - queued_ns_) / wall_ns, kLeastShare, 1.0);
 }
 
 }  // namespace hpcprof

@@ -55,6 +55,15 @@ TEST(LookBudget, ThreadsThatWaitOnlyForEachOtherKeepMostOfIt) {
   EXPECT_LT(budget.period_ns(), 6 * kMillisecond);  // A whole core allows one in 5 ms.
 }
 
+TEST(LookBudget, OneWaitAtTheStartDoesNotMakeTheCoresCrowded) {
+  LookBudget budget;
+  budget.charge_round(kSecond, 100 * kMicrosecond);
+  budget.note_use(0, kMillisecond);
+  budget.charge_round(kSecond + kMillisecond, 100 * kMicrosecond);
+  EXPECT_LT(budget.slowdown(), 1.1);
+  EXPECT_LT(budget.period_ns(), 5 * kMillisecond);
+}
+
 TEST(LookBudget, DearRoundsStayWithinIt) {
   for (const uint64_t milliseconds : {1, 5, 50}) {
     const double percent = settled_percent({10, 0}, milliseconds * kMillisecond);
