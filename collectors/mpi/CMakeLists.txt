@@ -6,6 +6,7 @@ target_link_libraries(hpcprof_mpi PUBLIC hpcprof_writer)
 # needs no header either.
 foreach(abi IN ITEMS standard ${HPCPROF_BACKENDS})
   hpcprof_in_process_library(hpcprof-mpi-${abi} MODULE
+    call.cpp
     call_sites.cpp
     completion.cpp
     datatypes.cpp

@@ -64,22 +64,16 @@ struct MpiThread : ThreadState {
   explicit MpiThread(ThreadLog& log) : polls(log, paths), paths(log) { ++world.threads; }
   ~MpiThread() override { --world.threads; }
 
-  // Whether `frame` lies inside a call that is being traced.
-  bool is_inside_call(const ThreadLog& log, arch::CallFrame frame) {
-    return is_inside(log, frame, call) ||
-           (log.spin.open_site() != 0 && is_inside(log, frame, repeated_poll));
-  }
-
-  // An error handler can leave a call by throwing, so this asks whether its frame is still there.
-  // Its return address may even have survived, in a buffer that a later function has not filled.
-  bool is_inside(const ThreadLog& log, arch::CallFrame frame, const WrapperFrame& outer) {
-    if (frame.record() >= outer.record) [[likely]] {
+  // Whether `frame` lies inside a call that is being traced. An error handler can leave one by a
+  // throw or a jump, and this is where that shows.
+  bool is_inside_call(ThreadLog& log, arch::CallFrame frame) {
+    if (call.record == nullptr && log.spin.open_site() == 0) [[likely]] {
       return false;
     }
-    if (!log.stack.holds(reinterpret_cast<uint64_t>(outer.record))) return true;
-    return outer.record->return_address == outer.return_address &&
-           paths.may_be_under_wrapper(frame, outer.record);
+    return is_inside_unfinished_call(log, frame);
   }
+  [[gnu::noinline]] bool is_inside_unfinished_call(ThreadLog& log, arch::CallFrame frame);
+  bool is_inside(const ThreadLog& log, arch::CallFrame frame, const WrapperFrame& outer);
 
   [[gnu::noinline]] void enter_gate();
   [[gnu::noinline]] void leave_gate();

@@ -15,7 +15,8 @@ namespace {
 // ranks share cores, that is the time that the rank has a core.
 constexpr uint64_t kAllowanceNs = 2 * kMillisecond, kTimePerWalkTime = 1600;
 
-// Dozens of ranks on one core share a few allowances.
+// Past this, the allowance shrinks faster than ranks are added, so that dozens on one core get
+// about one between them.
 constexpr double kSlowdownWithAllowance = 6;
 
 // A longer walk was preempted, or paid for first touching an unwind table.
@@ -88,7 +89,8 @@ void PathSampler::walk(ThreadLog& log, const CallEntry& call, arch::CallFrame fr
   debt_ns_ -= std::min(debt_ns_, static_cast<uint64_t>(passed_ns / slowdown) / kTimePerWalkTime);
   debt_ns_ += static_cast<uint64_t>(
       std::min<double>(static_cast<double>(ticks - call.end_ticks) / rate, kDearestWalkNs));
-  const double allowance_ns = kAllowanceNs / std::max(1.0, slowdown / kSlowdownWithAllowance);
+  const double excess = std::max(1.0, slowdown / kSlowdownWithAllowance);
+  const double allowance_ns = kAllowanceNs / (excess * excess);
   const double over_ns = std::max(0.0, static_cast<double>(debt_ns_) - allowance_ns);
   threshold_ticks_ = static_cast<uint32_t>(std::min<double>(over_ns * slowdown * rate, UINT32_MAX));
   until_draw_ = threshold_ticks_ - -until_draw_ % (int64_t{threshold_ticks_} + 1);

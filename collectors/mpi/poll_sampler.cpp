@@ -14,7 +14,6 @@ constexpr uint32_t kLeastFrequency = 100;  // Rarer ticks would miss long turns.
 void PollSampler::push_untimed() {
   if (untimed_site_ == 0) return;
   log_.spin.stop_repeats();
-  log_.spin.set_open_site(0);  // An error handler may have left a poll by throwing.
   log_.push(log_.spin.latest());
   log_.commit();  // Before the log's own copy moves on to another site.
   untimed_site_ = 0;

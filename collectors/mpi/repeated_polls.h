@@ -55,9 +55,10 @@ class Repeater {
   }
 
  private:
-  // One line can call several functions through a pointer, and a binding calls for many lines.
+  // One line can call several functions through a pointer, and a binding calls for many lines. A
+  // poll that was left by a throw is still open, and so has no repeat.
   static uint64_t key_of(const SpinSlot& spin, arch::CallFrame frame) {
-    return frame.record()->return_address + *spin.repeat_origin +
+    return frame.record()->return_address + *spin.repeat_origin + spin.open_site() +
            (uint64_t{Wrapper::kNumber} << 50);
   }
 

@@ -27,6 +27,7 @@ enum class LossKind : uint32_t {
   kTasksUnseen,
   kUnseenThreadsMs,
   kThreadsMerged,
+  kCallsAbandoned,
 };
 
 struct LossDescription {
@@ -89,6 +90,8 @@ inline constexpr LossDescription kLosses[] = {
      "short threads are counted together as [other threads], because a file was near --max-size or "
      "the disk did not keep up",
      "reuse threads, or raise --max-size"},
+    {true, "MPI calls never returned, because an error handler threw or jumped",
+     "the tables lack only those, and take their time for the program's own"},
 };
 
 }  // namespace hpcprof

@@ -8,9 +8,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <new>
+#include <utility>
 
 namespace hpcprof {
 
@@ -99,9 +101,10 @@ class Ring {
   // Returns where the payload goes. There must be room.
   void* append(uint32_t kind, size_t payload_bytes) {
     const size_t size = RingEntries::entry_bytes(payload_bytes);
-    auto* header = new (written_) Header{kind, static_cast<uint32_t>(size)};
-    written_ += size;
-    return header + 1;
+    // As one word, it is part of an instruction and not a constant on another page.
+    const auto header = std::bit_cast<uint64_t>(Header{kind, static_cast<uint32_t>(size)});
+    std::memcpy(written_, &header, sizeof header);
+    return std::exchange(written_, written_ + size) + sizeof header;
   }
 
   // Makes all appended entries visible to the consumer.

@@ -62,5 +62,12 @@ int main() {
     }
     barrier_under_a_buffer();
   }
-  return caught == 105 ? 0 : 1;
+  for (int i = 1, found = 0; i <= 100'000; ++i) {
+    try {
+      MPI_Iprobe(i % 10'000 == 0 ? 99 : 0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    } catch (const std::runtime_error&) {
+      ++caught;
+    }
+  }
+  return caught == 115 ? 0 : 1;
 }
