@@ -13,10 +13,11 @@ class PollPauses {
  public:
   explicit PollPauses(const ThreadLog& log) : rate_(log) {}
 
-  // Whether the thread was hardly on a CPU.
   struct Pause {
-    bool was_absent_before = false;  // From the previous poll to this one.
-    bool was_absent = false;         // From the previous poll to the end of this one.
+    bool was_absent_before = false;  // It was hardly on a CPU from the previous poll to this one.
+    double absent_share = 0;         // Of the time from the previous poll to the end of this one.
+
+    bool was_absent() const { return absent_share > 0.5; }
   };
 
   // After each timed poll, with the end of the previous poll and its own times. A pause inside the
@@ -39,7 +40,7 @@ class PollPauses {
     const bool was_absent = absent_ns > std::max(gap_ns / 2, gap_ns - kWakingNs);
     shortest_pause_ticks_ = static_cast<uint64_t>(kShortestPauseNs * rate);
     next_reading_ticks_ = was_absent ? 0 : ticks + static_cast<uint64_t>(kReadingPeriodNs * rate);
-    return {was_absent, absent_ns > static_cast<double>(turn_ticks) / rate / 2};
+    return {was_absent, absent_ns * rate / static_cast<double>(turn_ticks + 1)};
   }
 
   uint64_t shortest_pause_ticks_ = 0, next_reading_ticks_ = 0;

@@ -24,8 +24,8 @@ def test_work_before_the_last_poll_of_a_spin_is_not_in_it(mpi):
     assert row(table("ranks"), rank=0)["compute_ns"] > ROUNDS * TURN_NS
 
 
-def test_nor_is_a_sleep():
-    record("long_turns", "asleep")
+def test_nor_is_a_sleep_even_if_a_tick_hits_that_poll():
+    record("long_turns", "asleep", options=["-F", 5000])
     assert long_polls() == []
 
 
