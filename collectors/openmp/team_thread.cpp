@@ -1,5 +1,6 @@
 #include "collectors/openmp/team_thread.h"
 
+#include "common/base/clock_pair.h"
 #include "common/base/saturating.h"
 #include "common/format/team_records.h"
 #include "common/stacks/python/frames.h"
@@ -8,6 +9,7 @@ namespace hpcprof::openmp {
 namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
+constexpr uint64_t kShortestLockWaitNs = kMicrosecond;  // A lock that comes sooner was free.
 
 [[gnu::noinline]] uint32_t define_site(Recorder& recorder, const char* name, uint64_t address,
                                        bool is_body) {
@@ -18,6 +20,11 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 }
 
 }  // namespace
+
+TeamThread::TeamThread(ThreadLog& owner)
+    : log(owner),
+      shortest_lock_wait_ticks_(ticks_in(
+          kShortestLockWaitNs, [&] { return owner.now(); }, now_ns)) {}
 
 uint32_t TeamThread::site(const char* name, Origin origin) {
   uint64_t address = reinterpret_cast<uint64_t>(origin.code);

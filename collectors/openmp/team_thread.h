@@ -19,7 +19,7 @@ enum class Wait : uint8_t { kTeamBarrier, kSideBarrier, kTasks };
 
 class TeamThread : public ThreadState {
  public:
-  explicit TeamThread(ThreadLog& owner) : log(owner) {}
+  explicit TeamThread(ThreadLog& owner);
 
   // Null if the calling thread is not traced. It changes with a fork, so a call into the program
   // outdates it. Hence each end of something is ignored where it had no begin.
@@ -74,7 +74,7 @@ class TeamThread : public ThreadState {
     const uint64_t begin_ticks = std::exchange(lock_ticks_, 0), end_ticks = log.now();
     step_.store(top_->step, std::memory_order_relaxed);
     if (name == nullptr || begin_ticks == 0 || end_ticks <= begin_ticks) return;
-    if (end_ticks - begin_ticks >= kShortestLockWait) {
+    if (end_ticks - begin_ticks >= shortest_lock_wait_ticks_) {
       return record_lock_wait(name, origin, begin_ticks, end_ticks);
     }
     if (!top_->is_solo) waited_ticks_ += end_ticks - begin_ticks;
@@ -97,9 +97,6 @@ class TeamThread : public ThreadState {
   const void* gomp_body = nullptr;
 
  private:
-  // About a microsecond. A lock that comes sooner was free.
-  static constexpr uint64_t kShortestLockWait = 2000;
-
   // From kClosing on, they are waits.
   enum class Step : uint8_t {
     kOutside,
@@ -159,6 +156,7 @@ class TeamThread : public ThreadState {
   std::vector<std::shared_ptr<Team>> teams_;  // By depth.
   size_t regions_open_ = 0;
   uint64_t lock_ticks_ = 0;
+  const uint64_t shortest_lock_wait_ticks_;
   uint64_t waited_ticks_ = 0;  // In all waits that have ended, without the tasks that ran in them.
   std::shared_ptr<Team> joined_;  // Keeps it readable after its opener has ended.
   std::atomic<Step> step_ = Step::kOutside;

@@ -27,4 +27,15 @@ std::optional<ClockReading> read_together(auto outer, auto inner) {
   return best;
 }
 
+// How far a counter goes in `ns`, by a measurement of a few microseconds. Beside a clock that is
+// too coarse for that, it is taken to count nanoseconds.
+uint64_t ticks_in(uint64_t ns, auto read_ticks, auto read_ns) {
+  constexpr int kReadsBetween = 200;
+  const ClockReading first = read_together(read_ticks, read_ns).value_or(ClockReading{});
+  for (int i = 0; i < kReadsBetween; ++i) read_ns();
+  const ClockReading last = read_together(read_ticks, read_ns).value_or(ClockReading{});
+  if (last.outer <= first.outer || last.inner <= first.inner) return ns;
+  return (last.outer - first.outer) * ns / (last.inner - first.inner);
+}
+
 }  // namespace hpcprof

@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "common/base/clock_pair.h"
 #include "common/base/hash.h"
 #include "common/base/heap.h"
 #include "common/base/system.h"
@@ -24,6 +25,20 @@ TEST(Units, TimesAsUsersTypeThem) {
                            ".s", "1es", "1e999s", "1.5.0s"}) {
     EXPECT_EQ(parse_time(text, BareNumber::kRefused), std::nullopt) << text;
   }
+}
+
+// Each reading takes 40 ns, and the thread is interrupted in the third.
+TEST(Units, TicksOfSlowAndFastCounters) {
+  const auto ticks_a_microsecond = [](uint64_t megahertz, uint64_t resolution_ns) {
+    uint64_t ns = 0, readings = 0;
+    const auto pass = [&] { return ns += ++readings == 3 ? kMillisecond : 40; };
+    return ticks_in(
+        kMicrosecond, [&] { return pass() * megahertz / 1000; },
+        [&] { return pass() / resolution_ns * resolution_ns; });
+  };
+  EXPECT_EQ(ticks_a_microsecond(25, 1), 25);
+  EXPECT_EQ(ticks_a_microsecond(3000, 1), 3000);
+  EXPECT_EQ(ticks_a_microsecond(3000, kSecond), 1000);
 }
 
 TEST(Units, Sizes) {
