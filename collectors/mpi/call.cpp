@@ -15,7 +15,7 @@ bool MpiThread::is_inside(const ThreadLog& log, arch::CallFrame frame, const Wra
   if (frame.record() >= outer.record) return false;
   if (!is_on_own_stack(log, outer.record)) return true;
   return outer.record->return_address == outer.return_address &&
-         paths.may_be_under_wrapper(frame, outer.record);
+         paths.may_be_under_wrapper(log, frame, outer.record);
 }
 
 bool MpiThread::is_inside_unfinished_call(ThreadLog& log, arch::CallFrame frame) {

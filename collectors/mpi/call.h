@@ -61,7 +61,9 @@ struct WrapperFrame {
 };
 
 struct MpiThread : ThreadState {
-  explicit MpiThread(ThreadLog& log) : polls(log, paths), paths(log) { ++world.threads; }
+  explicit MpiThread(ThreadLog& log) : polls(log, paths), paths(log), sites(log, paths) {
+    ++world.threads;
+  }
   ~MpiThread() override { --world.threads; }
 
   // Whether `frame` lies inside a call that is being traced. An error handler can leave one by a
@@ -103,7 +105,7 @@ struct MpiThread : ThreadState {
 
   PollSampler polls;
   PathSampler paths;
-  CallSites sites{paths};
+  CallSites sites;
 };
 
 class Call {

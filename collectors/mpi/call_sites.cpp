@@ -76,7 +76,7 @@ uint32_t CallSites::step_out(Recorder& recorder, const Function* function, arch:
     Entry& entry = entry_for(caller.pc, function);
     if (!entry.is_for(caller.pc, function, generation)) {
       entry = examine(recorder, function, caller.pc, generation);
-      paths_.note_site(entry.site);
+      paths_.note_site(log_, entry.site);
     }
     if (entry.is_from_python) return find_in_python(recorder, function, caller.pc);
     if (entry.site != 0) return entry.site;
@@ -102,7 +102,7 @@ uint32_t CallSites::find_in_python(Recorder& recorder, const Function* function,
       python_entries_[hash_slot(*line ^ reinterpret_cast<uint64_t>(function) << 20, kSlotBits)];
   if (entry.line != *line || entry.function != function) {
     entry = {*line, function, site_of(recorder, *function, *line)};
-    paths_.note_site(entry.site);
+    paths_.note_site(log_, entry.site);
   }
   return entry.site;
 }

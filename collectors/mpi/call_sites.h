@@ -25,7 +25,7 @@ struct Function {
 // One for each thread.
 class CallSites {
  public:
-  explicit CallSites(PathSampler& paths) : paths_(paths) {}
+  CallSites(ThreadLog& log, PathSampler& paths) : log_(log), paths_(paths) {}
 
   // `frame` is the wrapper's.
   [[gnu::always_inline]] uint32_t find(const ThreadLog& log, const Function* function,
@@ -108,6 +108,7 @@ class CallSites {
   static Entry examine(Recorder& recorder, const Function* function, uint64_t pc,
                        uint32_t generation);
 
+  ThreadLog& log_;
   PathSampler& paths_;
   std::array<Entry, 1 << kSlotBits> entries_;
   std::vector<PythonEntry> python_entries_;  // Empty until Python makes a call.

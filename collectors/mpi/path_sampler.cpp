@@ -50,7 +50,8 @@ stacks::Walk PathSampler::walk_aside(const ThreadLog& log, arch::CallFrame frame
   return walk;
 }
 
-bool PathSampler::may_be_under_wrapper(arch::CallFrame frame, const arch::FrameRecord* outer) {
+bool PathSampler::may_be_under_wrapper(const ThreadLog& log, arch::CallFrame frame,
+                                       const arch::FrameRecord* outer) {
   const uint64_t key = hash_combine(
       hash_combine(reinterpret_cast<uint64_t>(frame.record()), frame.record()->return_address),
       reinterpret_cast<uint64_t>(outer));
@@ -58,7 +59,7 @@ bool PathSampler::may_be_under_wrapper(arch::CallFrame frame, const arch::FrameR
   if (known == key) return true;
   const ErrnoKeeper keep;
   const auto wrappers = stacks::find_mapping(reinterpret_cast<uint64_t>(&crowding));
-  const size_t depth = wrappers ? walk_aside(log_, frame, true).depth : 0;
+  const size_t depth = wrappers ? walk_aside(log, frame, true).depth : 0;
   for (size_t i = 0; i < depth; ++i) {
     if (stack_pointers_[i] > reinterpret_cast<uint64_t>(outer)) return false;
     if (stacks::module_of(frames_[i]) == wrappers->module->id) break;

@@ -16,7 +16,7 @@ namespace hpcprof::mpi {
 
 class PathSampler {
  public:
-  explicit PathSampler(ThreadLog& log) : log_(log), rate_(log) {}
+  explicit PathSampler(const ThreadLog& log) : rate_(log) {}
 
   // Pushes a call, with its stack if it is drawn. `frame` is its wrapper's, and it stands for
   // `weight` calls like it. Draws lie a threshold apart in the time that all calls take together.
@@ -30,11 +30,11 @@ class PathSampler {
   }
 
   // These two come before `push`. A site's first call is walked, so that a rare one has a path.
-  void note_site(uint32_t site) {
+  void note_site(ThreadLog& log, uint32_t site) {
     if (site <= newest_site_) return;
     newest_site_ = site;
     draw_next();
-    log_.spin.time_next_poll();
+    log.spin.time_next_poll();
   }
   // So is a poll that ends a wait which was long enough to have an empty poll drawn.
   void note_successful_poll() {
@@ -42,7 +42,7 @@ class PathSampler {
   }
 
   // False if a walk from `frame` passes the place of `outer` and meets no wrapper.
-  [[gnu::noinline]] bool may_be_under_wrapper(arch::CallFrame frame,
+  [[gnu::noinline]] bool may_be_under_wrapper(const ThreadLog& log, arch::CallFrame frame,
                                               const arch::FrameRecord* outer);
 
  private:
@@ -58,7 +58,6 @@ class PathSampler {
   int64_t until_draw_ = 0;
   uint32_t threshold_ticks_ = 0, newest_site_ = 0;
   bool has_walked_poll_ = false;
-  ThreadLog& log_;
   const TickRate rate_;
   uint64_t debt_ns_ = 0, last_walk_ns_ = 0;
   std::array<uint64_t, 64> nested_calls_{};  // Hashes of those that need no second walk.
