@@ -185,7 +185,6 @@ void Recorder::flush_soon() {
 
 void Recorder::note_end_of_start_up() {
   post([time_ns = now_ns()](Drain& drain) { drain.note_end_of_start_up(time_ns); });
-  wake();
 }
 
 void Recorder::hold_binaries() {

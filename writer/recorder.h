@@ -129,6 +129,7 @@ class Recorder {
   void flush_soon();
 
   // The short sleeps so far were a library's start-up, so frequent looks need not go on for them.
+  // The recording thread learns of it in its next pass.
   void note_end_of_start_up();
 
   // Waits for a whole pass of the recording thread, which also watches new threads.

@@ -132,8 +132,8 @@ void begin_world(Recorder& recorder) {
     lifetimes.has_world = true;
   }
   const auto everyone = define_world(recorder);
-  announce_rank(recorder, everyone->rank, everyone->size);
   recorder.note_end_of_start_up();
+  announce_rank(recorder, everyone->rank, everyone->size);
 }
 
 void end_world() {
