@@ -3,150 +3,21 @@
 
 #include <gmock/gmock.h>
 
-#include <functional>
-
-#include "tests/unit/report/recording.h"
-#include "tools/report/pipeline/comparison.h"
+#include "tests/unit/report/step_program.h"
 
 namespace hpcprof::report::steps_test {
 
-using namespace format;
 using testing::AllOf;
 using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-// Writes the file of a rank as it runs. Times are microseconds, and each millisecond has a sample.
-// Its frames are Python's, which need no binary for their names and lines.
-class Program {
- public:
-  explicit Program(int32_t rank = 0, int32_t size = 1) : Program(rank_of(rank, size)) {}
-  explicit Program(Recording start) : recording_(std::move(start)) {
-    recording_.define(Window{0, true});
-    call("MPI_Init", 1, 1000).work("set_up", 2, 9000);
-  }
-
-  // Each takes the line of the current function at which it happens.
-  Program& in(const std::string& function, uint32_t line, const std::function<void()>& body) {
-    const auto outer = std::pair(caller_, function_);
-    caller_ = frame_at(line);
-    function_ = function_id(function);
-    body();
-    std::tie(caller_, function_) = outer;
-    return *this;
-  }
-
-  Program& work(const std::string& function, uint32_t line, uint64_t us) {
-    return in(function, line, [&] {
-      for (uint64_t tick = now_us_ / 1000 + 1; tick * 1000 <= now_us_ + us; ++tick)
-        encoder_.add(format::Sample{tick * 1'000'000 - 1, frame_at(1), 1});
-      now_us_ += us;
-    });
-  }
-
-  // As when the thread waits for a core.
-  Program& pause(uint64_t us) { return now_us_ += us, *this; }
-
-  Program& call(const std::string& name, uint32_t line, uint64_t us = 10) {
-    const uint32_t site = id_of({name, address_of(line)}, [&](uint32_t id) {
-      recording_.define(Site{id, "mpi", name, kPythonModule, address_of(line)});
-    });
-    const uint64_t begin_ns = now_us_ * 1000, end_ns = (now_us_ += us) * 1000;
-    phase_ += 0x9e3779b9;
-    if (walked_.insert(site).second || phase_ <= UINT32_MAX / calls_a_walk) {
-      const uint32_t frame = frame_at(line);
-      const uint32_t path = id_of({"path " + name, frame}, [&](uint32_t id) {
-        recording_.define(Path{id, site, frame});
-      });
-      encoder_.add(PathTotal{begin_ns, end_ns, path, true, 1, end_ns - begin_ns});
-    }
-    encoder_.add(Call{begin_ns, end_ns, site});
-    if (++calls_ % 100 == 0) flush();
-    return *this;
-  }
-
-  Program& range(const std::string& name, const std::function<void()>& body) {
-    const uint64_t begin_ns = now_us_ * 1000;
-    body();
-    encoder_.add(Range{begin_ns, now_us_ * 1000, id_of({name, 0}, [&](uint32_t id) {
-                         recording_.define(Site{id, "nvtx", name, 0, 0, SiteKind::kPushPop});
-                       })});
-    return *this;
-  }
-
-  Program& unlisted(const std::string& name, uint32_t line) {
-    const uint32_t site = ids_.at({name, address_of(line)});
-    encoder_.add(Summary{now_us_ * 1000, now_us_ * 1000 + 1, site, false, 1, 1, 1, 1, 0, 0});
-    return *this;
-  }
-
-  // As between two stretches of a file near --max-size.
-  Program& gap(uint64_t us) {
-    recording_.define(Listing{now_us_ * 1000, false}, Listing{(now_us_ + us) * 1000, true});
-    return pause(us);
-  }
-
-  Recording end() {
-    call("MPI_Finalize", 999).flush();
-    return recording_.status(exit_at(now_us_ * 1000));
-  }
-  Recording killed() { return flush(), recording_.status(running_at(now_us_ * 1000)); }
-
-  uint32_t calls_a_walk = 1;
-
- private:
-  uint32_t id_of(const std::pair<std::string, uint64_t>& key,
-                 const std::function<void(uint32_t)>& define) {
-    const auto [entry, is_new] = ids_.try_emplace(key, 100 + ids_.size());
-    if (is_new) define(entry->second);
-    return entry->second;
-  }
-  uint32_t function_id(const std::string& name) {
-    return id_of({name, 1}, [&](uint32_t id) {
-      recording_.define(PythonFunction{id, name, "app.py", id});
-    });
-  }
-  uint64_t address_of(uint32_t line) {
-    return uint64_t{function_ != 0 ? function_ : function_id("main")} << kPythonLineBits | line;
-  }
-  uint32_t frame_at(uint32_t line) {
-    const uint64_t address = address_of(line);
-    return id_of({std::to_string(caller_), address}, [&](uint32_t id) {
-      recording_.define(Frame{id, id - caller_, kPythonModule, address});
-    });
-  }
-  void flush() {
-    recording_.chunk({.kind = ChunkKind::kEvents,
-                      .thread = 1,
-                      .first_ns = std::exchange(flushed_us_, now_us_) * 1000,
-                      .last_ns = now_us_ * 1000},
-                     encoder_.payload());
-    encoder_ = {};
-  }
-
-  Recording recording_;
-  Encoder encoder_;
-  std::map<std::pair<std::string, uint64_t>, uint32_t> ids_;
-  std::set<uint32_t> walked_;
-  uint32_t caller_ = kCompleteRoot, function_ = 0, phase_ = 0;
-  uint64_t now_us_ = 0, flushed_us_ = 0, calls_ = 0;
-};
-
-using Step = std::function<void(Program&, int)>;
-
-Program looped(int steps, const Step& step, Program program = Program()) {
-  for (int i = 0; i < steps; ++i) step(program, i);
-  return program;
-}
-
 size_t count_of(const Report& report) { return report.analyse({"steps"}).tables[0].rows.size(); }
 size_t count_of(Program program) { return count_of(Report({program.end()})); }
 std::string why_none(const Report& report) {
   return report.analyse({"steps"}).tables[0].unavailable;
 }
-
-void plain(Program& p, int /*step*/) { p.work("force", 10, 1900).call("MPI_Allreduce", 11, 100); }
 
 // From 3 to 19, in no order.
 int sweeps_in(int step) { return 3 + step * step * 7 % 17; }
@@ -441,6 +312,21 @@ TEST(Steps, AreThoseThatMostRanksHave) {
               HasSubstr("do not step together: there are iterations 100 on rank 0, 60 on rank 1"));
 }
 
+// Rank 1 stops listing in step 20 of 200, which costs it the step before too.
+TEST(Steps, AreComparedOnlyAsFarAsARankHasThemAll) {
+  const auto beside = [](uint64_t step_us) {
+    const auto step = [&](Program& p, int) {
+      p.work("force", 10, step_us - 100).call("MPI_Allreduce", 11, 100);
+    };
+    Program thinned = looped(static_cast<int>(40'000 / step_us), step, Program(1, 2));
+    thinned.work("force", 10, 1000).gap(299'000);
+    return Report({looped(200, plain, Program(0, 2)).end(),
+                   looped(static_cast<int>(60'000 / step_us), step, std::move(thinned)).end()});
+  };
+  EXPECT_EQ(count_of(beside(2000)), 200);
+  EXPECT_THAT(why_none(beside(4000)), HasSubstr("do not step together"));
+}
+
 TEST(Steps, OfAKilledJobLackTheOneThatWasCutShort) {
   const auto step = [](Program& p, int) {
     p.call("MPI_Sendrecv", 10).work("force", 11, 1980).call("MPI_Allreduce", 12);
@@ -519,81 +405,6 @@ TEST(Steps, AreWhatARangeOrTheOptionSays) {
   const auto whole = [](Program& p, int i) { p.range("Time step", [&] { plain(p, i); }).pause(5); };
   EXPECT_THAT(Report({looped(3, whole).end()}).rows("steps", "wall_ns"),
               ElementsAre("2000000", "2000000", "2000000"));
-}
-
-std::vector<std::string> findings_of(const Step& step) {
-  std::vector<std::string> found =
-      Report({looped(200, step).end()}).rows("findings", "kind,message");
-  std::erase_if(found, [](const std::string& row) { return !row.starts_with("slow"); });
-  return found;
-}
-
-TEST(Steps, ThatSlowDownNameWhatGrows) {
-  EXPECT_THAT(findings_of([](Program& p, int i) {
-                p.in("update", 9, [&] { p.work("search", 1, 1000 + 40 * i).work("sum", 2, 500); });
-                plain(p, i);
-              }),
-              ElementsAre(AllOf(HasSubstr("slowing_steps"), HasSubstr("as search (app.py"),
-                                HasSubstr("from 4.28 ms in the first fifth of the loop to 10.7 ms"),
-                                HasSubstr("--base-steps 0-39 --steps 160-199"))));
-  // Other work takes more and more of the core, or slows it all at once.
-  EXPECT_THAT(findings_of([](Program& p, int i) { plain(p.pause(40 * i), i); }), IsEmpty());
-  EXPECT_THAT(findings_of([](Program& p, int i) {
-                p.work("force", 10, i < 100 ? 10'000 : 16'000).call("MPI_Allreduce", 11);
-              }),
-              IsEmpty());
-}
-
-// Rank 1 has a function that grows. It lists only the ends of each later fifth, and rank 0 all.
-TEST(Steps, ThatSlowDownCountOnlyWhereTheSlowRankListsThem) {
-  const auto waiter = [](Program& p, int i) {
-    p.work("force", 10, 1000).call("MPI_Allreduce", 11, 1100 + 50 * i);
-  };
-  const auto grower = [](Program& p, int i) {
-    if (i >= 80 && i % 40 >= 5 && i % 40 < 35) return void(p.gap(2100 + 50 * i));
-    p.work("force", 10, 1000).work("search", 12, 1000 + 50 * i).call("MPI_Allreduce", 11, 100);
-  };
-  const Report report(
-      {looped(200, waiter, Program(0, 2)).end(), looped(200, grower, Program(1, 2)).end()});
-  EXPECT_THAT(
-      report.rows("findings", "message"),
-      testing::Contains(testing::ContainsRegex(
-          R"(as search .* grows from (1\.9|2\.0). ms to (9\.[7-9].|10\.[0-2]) ms a step)")));
-}
-
-TEST(Steps, ThatAreSlowNameWhatTheyDo) {
-  EXPECT_THAT(findings_of([](Program& p, int i) {
-                if (i == 70 || i == 140) {
-                  p.in("checkpoint", 9,
-                       [&] { p.work("pack", 1, 50'000).work("compress", 2, 50'000); });
-                }
-                plain(p, i);
-              }),
-              ElementsAre(AllOf(HasSubstr("slow_steps"),
-                                HasSubstr("Steps 70 and 140 took 102 ms each, against 2.00 ms"),
-                                HasSubstr("and checkpoint (app.py"))));
-  EXPECT_THAT(findings_of([](Program& p, int i) { plain(p.pause(i % 70 == 69 ? 100'000 : 0), i); }),
-              IsEmpty());
-}
-
-TEST(Steps, OfTwoStretchesAreComparedAtOneLength) {
-  Report report({looped(60, [](Program& p, int i) {
-                   p.work("search", 9, i < 40 ? 1000 : 9000).work("force", 10, 2000);
-                   p.call("MPI_Allreduce", 11, 1000);
-                 }).end()});
-  ReportContext base = report.context(), next = report.context();
-  Progress progress;
-  const std::vector<Interval>& spans = find_steps(base, progress).spans;
-  base.selection.time = {spans[0].begin_ns, spans[39].end_ns};
-  next.selection.time = {spans[40].begin_ns, spans[59].end_ns};
-  const Analysis changes = compare(base, next, {}, progress, {{0, 40}, {40, 60}});
-  const Table& functions = changes.table("diff_functions");
-  std::vector<std::string> rows;
-  for (const Row& row : functions.rows) {
-    rows.push_back(functions.at(row, "name").text() + " " +
-                   std::to_string(functions.at(row, "change_ns").id()));
-  }
-  EXPECT_THAT(rows, ElementsAre("search 160000000", "force 0"));
 }
 
 TEST(Steps, AreFoundInLaunchesByTheirKernels) {
