@@ -324,6 +324,7 @@ void Drain::update_listing(format::State state) {
   const Detail detail = affordable_detail();
   if (context_.detail == Detail::kTotals && detail != Detail::kTotals) {
     for (Thread& thread : threads_) thread.track.resume(budget_.left() / 4);
+    if (merged_threads_ && !context_.window.is_over()) merged_threads_->resume(budget_.left() / 4);
   }
   set_detail(detail, was_listing ? now : now_ns());
   next_listing_ns_ = now + budget_.pause_ns();
@@ -336,11 +337,15 @@ void Drain::update_window() {
   observer_.look_at_all();
   for (Thread& thread : threads_) {
     read_clocks(thread);
-    thread.track.off_cpu().settle();
+    thread.track.off_cpu().end_samples();
     thread.track.read_counters(true);
   }
   window.toggle(now);
-  definitions().add(format::Window{now, window.is_open()});
+  // Where events are listed, the edges are paid for with them.
+  constexpr uint64_t kEdgeBytes = 10;
+  const bool is_late = context_.detail == Detail::kTotals;
+  if (is_late) late_edge_bytes_ += kEdgeBytes;
+  edges_.add({now, window.is_open()}, !is_late || budget_.has_late_room(late_edge_bytes_));
   recorder_.window_open_ = window.is_open();
 }
 
@@ -354,8 +359,10 @@ void Drain::retire(Thread& thread) {
   time.has_ended = true;
   const bool is_late = context_.detail == Detail::kTotals && !thread.is_in_file &&
                        thread.log->number != format::kMainThread;
-  if (is_late && !budget_.has_room_for_threads(late_thread_bytes_) && merge(thread, time)) return;
+  if (is_late && !budget_.has_late_room(late_thread_bytes_) && merge(thread, time)) return;
   const uint64_t bytes_before = committed_bytes();
+  thread.track.add_totals();  // They belong to the gap that this ends.
+  thread.track.resume(budget_.left() / 4);
   seal_events(thread);
   note_cpus(thread);
   ended_threads_.push_back(time);
@@ -365,14 +372,13 @@ void Drain::retire(Thread& thread) {
 
 // False if some of its events were listed.
 bool Drain::merge(Thread& thread, const format::ThreadTime& time) {
-  const EventChunk& chunk = thread.track.add_totals();
-  if (!MergedThreads::can_take(chunk)) return false;
+  if (!MergedThreads::can_take(thread.track)) return false;
   if (!merged_threads_) {
     const uint32_t number = ++recorder_.thread_count_;
     definitions().add(format::Thread{number, 0, "[other threads]"});
     merged_threads_.emplace(number);
   }
-  merged_threads_->take(chunk, time);
+  merged_threads_->take(thread.track, time);
   recorder_.count(LossKind::kThreadsMerged);
   return true;
 }
@@ -420,6 +426,7 @@ void Drain::flush(format::State state) {
   for (Thread& thread : threads_) update_time(thread, state);
   const uint64_t time_ns = now_ns();
   count_unseen_threads(user_ns);
+  edges_.flush();
   if (merged_threads_) seal_track(*merged_threads_);
   for (Thread& thread : threads_) seal_events(thread);
   seal_track(gpu_);

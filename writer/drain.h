@@ -17,6 +17,7 @@
 #include "writer/tracks/merged_threads.h"
 #include "writer/tracks/process_track.h"
 #include "writer/tracks/track.h"
+#include "writer/window_edges.h"
 
 namespace hpcprof {
 
@@ -122,6 +123,7 @@ class Drain {
   std::optional<uint32_t> local_ranks_;  // Under --roofline, until the node is written.
   std::optional<format::FatalSignal> fatal_signal_;
   MemoryLimits limits_;
+  WindowEdges edges_{context_.definitions};
   bool opened_at_start_ = false;  // The window.
   bool has_lineage_ = false;
   // User time that no live thread has: from before the recording, and of threads that have ended.
@@ -139,6 +141,7 @@ class Drain {
   SizeBudget budget_{recorder_.options.max_size};
   uint64_t defined_bytes_ = 0;      // Of `sealed_bytes`.
   uint64_t late_thread_bytes_ = 0;  // Of threads that began and ended while nothing was listed.
+  uint64_t late_edge_bytes_ = 0;    // Of windows' edges in such times.
   // NameBudget::charged at the last reading of messages, and before the file was thinned.
   uint64_t read_names_ = 0, early_names_ = 0;
   uint64_t drained_ns_ = 0;  // When the rings were last emptied.

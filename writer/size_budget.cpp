@@ -18,10 +18,14 @@ constexpr uint64_t kShortestPauseNs = kMillisecond;
 // ones hold long steps, and the short ones show sooner that the run has changed.
 constexpr uint64_t kBytesToDivide = 128 << 10;
 
+// The last flush of a small MPI program, with the stacks of its end, takes about this much.
+constexpr uint64_t kLeastReserve = 8 << 10;
+
 }  // namespace
 
 SizeBudget::SizeBudget(uint64_t limit_bytes)
-    : limit_(limit_bytes),
+    : limit_(limit_bytes -
+             std::min(limit_bytes / 3, saturating_sub(kLeastReserve, limit_bytes / 16))),
       left_(limit_ - limit_ / 16),
       end_bytes_(limit_ - limit_ / 4),
       latest_bytes_(end_bytes_ + limit_ / 16) {}

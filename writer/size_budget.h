@@ -3,8 +3,9 @@
 // Everything is listed until the file is three quarters full. The last sixteenth is kept for the
 // final flush. What is left in between is spent ever more slowly: in a tenth of the process's age,
 // about a twentieth of what remains. Stretches of listed events, flushes and new stacks each have a
-// part of that, so stretches and flushes come at widening intervals. New names and new threads each
-// have a sixty-fourth of the file for all that time, and are merged once that is spent.
+// part of that, so stretches and flushes come at widening intervals. New names, new threads and the
+// edges of windows each have a sixty-fourth of the file for all that time, and are merged once that
+// is spent.
 //
 // Ranks exchange no messages, and their files fill at different speeds. But stretches begin only
 // when the wall clock is at a multiple of a power of two, so whenever the rank with the widest
@@ -49,8 +50,8 @@ class SizeBudget {
   bool is_full() const { return left_ == 0; }
   bool has_room_for_definitions() const { return !is_thinning_ || definition_credit_ > 0; }
 
-  // `bytes` are those that threads have taken while no events were listed.
-  bool has_room_for_threads(uint64_t bytes) const { return !is_full() && bytes < late_bytes(); }
+  // `bytes` are those that threads, or windows' edges, have taken while no events were listed.
+  bool has_late_room(uint64_t bytes) const { return !is_full() && bytes < late_bytes(); }
 
   // What new names may take until the next call or, once the file is thinned, from then on.
   uint64_t room_for_names(uint64_t bytes) const {
@@ -72,7 +73,7 @@ class SizeBudget {
   void end_listing();
   void plan_stretch();
 
-  const uint64_t limit_;
+  const uint64_t limit_;  // Less than was given, if a sixteenth of that is too little to keep.
   Moment now_;
   uint64_t bytes_ = 0, defined_bytes_ = 0, left_;
   bool lists_ = true, is_thinning_ = false;

@@ -199,7 +199,8 @@ struct Traffic {
 // Resume follows.
 struct Gap {
   static constexpr RecordType kType{11, "gap"};
-  static void fields(auto& /*r*/, auto&& /*visit*/) {}
+  uint64_t time_ns = 0;  // Of the first such call: its end if it is counted, otherwise its begin.
+  static void fields(auto& r, auto&& visit) { visit("time_ns", r.time_ns); }
 };
 
 struct Sample {

@@ -1,7 +1,7 @@
 // The records of a file that lists only stretches of its run, as one near --max-size does.
 //
 // Between two stretches a thread's operations have no records, and a Gap says so. Before the next
-// stretch, the thread makes up for them, so that later operations can be paired again:
+// stretch, or when it ends, the thread makes up for them, so that later operations can be paired:
 //
 //   Resume
 //   FoldedMessages and FoldedCollectives    what began and ended in between
@@ -31,7 +31,11 @@ struct Listing {
 struct Resume {
   static constexpr RecordType kType{251, "resume"};
   uint64_t last_id = 0;  // The highest that an operation in the gap had.
-  static void fields(auto& r, auto&& visit) { visit("last_id", r.last_id); }
+  uint64_t time_ns = 0;  // All of the gap's calls had ended by then.
+  static void fields(auto& r, auto&& visit) {
+    visit("last_id", r.last_id);
+    visit("time_ns", r.time_ns);
+  }
 };
 
 // A program may use any number of tags, so they are added up. Two sets of messages whose sums are

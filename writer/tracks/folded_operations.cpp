@@ -50,13 +50,29 @@ void FoldedOperations::add(const format::Access& access) {
   if (access.pending && access.request != 0) count_collective(access.comm, access.request);
 }
 
-bool FoldedOperations::resume(format::Encoder& out, uint32_t site, uint64_t most_bytes) {
+void FoldedOperations::add(const FoldedOperations& other) {
+  if (!other.is_whole_) return give_up();
+  last_id_ = std::max(last_id_, other.last_id_);
+  for (const auto& [key, messages] : other.messages_) count_messages(messages);
+  for (const auto& [key, count] : other.collectives_) {
+    if (has_room()) collectives_[key] += count;
+  }
+  for (const Open& operation : other.open_) {
+    if (operation.kind != Open::Kind::kEnded) begin(operation);
+  }
+  for (const Ending& ending : other.endings_) {
+    if (const auto* const receive = std::get_if<format::Receive>(&ending)) add(*receive);
+    if (const auto* const done = std::get_if<format::Completion>(&ending)) add(*done);
+  }
+}
+
+bool FoldedOperations::resume(format::Encoder& out, LatestCall latest, uint64_t most_bytes) {
   if (!is_whole_ || size() * kPackedEntryBytes > most_bytes) return false;
-  out.add(format::Resume{last_id_});
+  out.add(format::Resume{last_id_, latest.end_ns});
   for (const auto& [key, messages] : messages_) out.add(messages);
   for (const auto& [key, count] : collectives_)
     out.add(format::FoldedCollectives{key.first, key.second, count});
-  out.add(format::Unlisted{site, false});
+  out.add(format::Unlisted{latest.site, false});
   for (const Ending& ending : endings_) {
     if (const auto* const receive = std::get_if<format::Receive>(&ending)) out.add(*receive);
     if (const auto* const done = std::get_if<format::Completion>(&ending)) out.add(*done);
@@ -106,13 +122,18 @@ void FoldedOperations::keep(const Ending& ending) {
   if (has_room()) endings_.push_back(ending);
 }
 
-void FoldedOperations::count_message(uint32_t comm, int32_t peer, int32_t tag, bool sent) {
+void FoldedOperations::count_messages(const format::FoldedMessages& more) {
+  const auto& [comm, peer, sent, count, tag_sum] = more;
   if (peer < 0 || !has_room()) return;
   const uint64_t key = uint64_t{comm} << 32 | static_cast<uint32_t>(peer) << 1 | (sent ? 1 : 0);
   format::FoldedMessages& messages =
       messages_.try_emplace(key, format::FoldedMessages{comm, peer, sent}).first->second;
-  ++messages.count;
-  messages.tag_sum += format::hash_of_tag(tag);
+  messages.count += count;
+  messages.tag_sum += tag_sum;
+}
+
+void FoldedOperations::count_message(uint32_t comm, int32_t peer, int32_t tag, bool sent) {
+  count_messages({comm, peer, sent, 1, format::hash_of_tag(tag)});
 }
 
 void FoldedOperations::count_collective(uint32_t comm, uint32_t request) {

@@ -22,9 +22,16 @@ class FoldedOperations {
   void add(const format::Collective& collective);
   void add(const format::Access& access);
 
-  // Writes what has been counted, and forgets it. `site` is that of any MPI call. Returns false,
-  // and writes nothing, if that would take more than `most_bytes` or the counts are not whole.
-  bool resume(format::Encoder& out, uint32_t site, uint64_t most_bytes);
+  // Takes over the counts of another thread.
+  void add(const FoldedOperations& other);
+
+  // Writes what has been counted, and forgets it. Returns false, and writes nothing, if that would
+  // take more than `most_bytes` or the counts are not whole.
+  struct LatestCall {
+    uint32_t site = 0;
+    uint64_t end_ns = 0;
+  };
+  bool resume(format::Encoder& out, LatestCall latest, uint64_t most_bytes);
 
  private:
   // An operation that has begun and not ended.
@@ -46,6 +53,7 @@ class FoldedOperations {
   void begin(const Open& operation);
   Open end(uint64_t id);
   void keep(const Ending& ending);
+  void count_messages(const format::FoldedMessages& more);
   void count_message(uint32_t comm, int32_t peer, int32_t tag, bool sent);
   void count_collective(uint32_t comm, uint32_t request);
 

@@ -40,7 +40,9 @@ void add_calls(Total& sum, const Total& more) {
   add_fields(sum, more, &Total::calls, &Total::total_ns);
 }
 
-void add_total(format::Gap& /*sum*/, const format::Gap& /*more*/) {}
+void add_total(format::Gap& sum, const format::Gap& more) {
+  sum.time_ns = std::min(sum.time_ns, more.time_ns);
+}
 
 void add_total(format::Summary& sum, const format::Summary& more) {
   using T = format::Summary;
@@ -116,22 +118,39 @@ struct MergedThreads::Reader {
   bool is_total = false;
 };
 
-bool MergedThreads::can_take(const EventChunk& chunk) { return Reader{}.read(chunk); }
+bool MergedThreads::can_take(Track& track) { return Reader{}.read(track.add_totals()); }
 
-void MergedThreads::take(const EventChunk& chunk, const format::ThreadTime& time) {
+void MergedThreads::take(Track& track, const format::ThreadTime& time) {
   using T = format::ThreadTime;
+  const EventChunk& chunk = track.add_totals();
   Reader{this}.read(chunk);
   chunk_.cover(chunk);
   add_fields(time_, time, &T::wall_ns, &T::user_ns, &T::kernel_ns, &T::blocked_ns, &T::runnable_ns,
              &T::stopped_ns);
+  if (track.folded_operations() == nullptr) return;
+  operations_.add(*track.folded_operations());
+  if (!latest_call_ || latest_call_->end_ns < track.latest_call().end_ns)
+    latest_call_ = track.latest_call();
 }
 
-void MergedThreads::seal(format::ChunkPacker& packer, uint32_t& sequence, std::string& out) {
+void MergedThreads::resume(uint64_t most_bytes) {
+  if (!latest_call_) return;
+  add_totals();
+  if (!operations_.resume(chunk_.records, *latest_call_, most_bytes)) return;
+  chunk_.cover(latest_call_->end_ns, latest_call_->end_ns);
+  latest_call_.reset();
+}
+
+void MergedThreads::add_totals() {
   const auto move_out = [&](auto& sums) {
     for (const auto& [key, sum] : sums) chunk_.records.add(sum);
     sums.clear();
   };
   std::apply([&](auto&... sums) { (move_out(sums), ...); }, totals_);
+}
+
+void MergedThreads::seal(format::ChunkPacker& packer, uint32_t& sequence, std::string& out) {
+  add_totals();
   chunk_.seal(time_.thread, packer, sequence, out);
 }
 

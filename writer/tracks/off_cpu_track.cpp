@@ -271,6 +271,11 @@ bool OffCpuTrack::has_news() const {
 }
 
 void OffCpuTrack::settle() {
+  end_samples();
+  write_totals();
+}
+
+void OffCpuTrack::end_samples() {
   reported_place_.reset();
   if (is_blocked()) {
     const uint64_t asleep_ns = seen_ns_ - last_->time_ns;
@@ -281,7 +286,6 @@ void OffCpuTrack::settle() {
   }
   share_preemptions();
   empty_pieces(true);
-  write_totals();
 }
 
 void OffCpuTrack::fold() {

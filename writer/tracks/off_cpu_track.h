@@ -76,6 +76,9 @@ class OffCpuTrack {
   // In place of a flush that has to wait for the disk. It keeps only totals, whose size is bounded.
   void fold();
 
+  // Before a window opens or closes. Totals wait for the flush, since windows may be very many.
+  void end_samples();
+
   // Puts all samples so far into the chunk. A status must follow, with these two.
   void settle();
   void add_totals(format::ThreadTime& time) const;

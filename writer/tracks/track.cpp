@@ -239,14 +239,14 @@ void Track::take(const Operation& operation) {
 }
 
 [[gnu::noinline]] void Track::open_gap() {
-  chunk_.records.add(format::Gap{});
+  chunk_.records.add(format::Gap{call_.counted ? call_.end_ns : call_.begin_ns});
   chunk_.cover(call_.begin_ns, call_.end_ns);
   has_gap_ = true;
 }
 
 void Track::resume(uint64_t most_bytes) {
   if (!has_gap_ || context_.window.is_over()) return;
-  if (!folded_operations_.resume(chunk_.records, call_.site, most_bytes)) return;
+  if (!folded_operations_.resume(chunk_.records, latest_call(), most_bytes)) return;
   chunk_.cover(call_.end_ns, call_.end_ns);
   has_gap_ = call_.has_record = false;
 }

@@ -45,6 +45,12 @@ class Track {
   // for those that had none.
   void resume(uint64_t most_bytes);
 
+  // For one that makes up for them in this thread's place. Null if no operation lacks its record.
+  const FoldedOperations* folded_operations() const {
+    return has_gap_ ? &folded_operations_ : nullptr;
+  }
+  FoldedOperations::LatestCall latest_call() const { return {call_.site, call_.end_ns}; }
+
   // Adds the calls and ranges that were open at the last drain.
   void add_open(format::Encoder& status, uint64_t now_ns) const;
 

@@ -42,6 +42,8 @@ class MemorySink : public Sink {
 struct Contents {
   uint64_t listed_calls = 0, folded_calls = 0, bytes_sent = 0, samples = 0, gaps = 0;
   uint64_t listed_kernels = 0, listed_ranges = 0, untimed = 0;
+  uint64_t listed_sends = 0, counted_messages = 0;
+  std::vector<uint64_t> window_edges;
   std::map<uint32_t, uint64_t> gpu_ns_by_scope;
   std::map<uint32_t, format::Scope> scopes;
   std::map<LossKind, uint64_t> losses;
@@ -52,7 +54,12 @@ struct Contents {
 
   void operator()(const format::Call& /*call*/) { ++listed_calls; }
   void operator()(const format::Range& /*range*/) { ++listed_ranges; }
-  void operator()(const format::Send& send) { bytes_sent += send.bytes; }
+  void operator()(const format::Send& send) {
+    ++listed_sends;
+    bytes_sent += send.bytes;
+  }
+  void operator()(const format::FoldedMessages& folded) { counted_messages += folded.count; }
+  void operator()(const format::Window& edge) { window_edges.push_back(edge.time_ns); }
   void operator()(const format::Gap& /*gap*/) { ++gaps; }
   void operator()(const format::Sample& /*sample*/) { ++samples; }
   void operator()(const format::SampleTotal& total) { samples += total.samples; }

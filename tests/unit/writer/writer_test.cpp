@@ -184,8 +184,8 @@ TEST(FoldedOperations, CountWhatEndedAndListWhatStraddlesAnEdge) {
   folded.add(Completion{5, 0, 0, Outcome::kUnseen});
   folded.add(Completion{8});
   Encoder out;
-  EXPECT_FALSE(folded.resume(out, 1, 10));
-  ASSERT_TRUE(folded.resume(out, 1, 1000));
+  EXPECT_FALSE(folded.resume(out, {1, 1}, 10));
+  ASSERT_TRUE(folded.resume(out, {1, 1}, 1000));
   Resumption written;
   Decoder(out.payload()).for_each(written);
   EXPECT_EQ(
@@ -195,7 +195,7 @@ TEST(FoldedOperations, CountWhatEndedAndListWhatStraddlesAnEdge) {
 
   folded.add(Post{10, 1, kAny, 7});
   folded.add(Completion{10, 0, 0, Outcome::kUnseen});
-  EXPECT_FALSE(folded.resume(out, 1, 1000));
+  EXPECT_FALSE(folded.resume(out, {1, 1}, 1000));
 }
 
 TEST_F(Recording, AStalledDiskCostsDetailButNoTotals) {

@@ -253,9 +253,9 @@ void OperationRouter::add_access(const Operation& access, Thread& thread) {
 }
 
 void OperationRouter::add_epoch(const CallRef& call, uint64_t window, int32_t peer) {
-  // A gap's epochs are not counted.
-  if (has_resumed_ || (hints_.gaps != nullptr && !hints_.gaps->precedes_all(call)))
-    return writer_.add_unexplained(&call);
+  // A gap's epochs are not counted, and after one that is left out none would meet its partner.
+  lacks_epochs_ |= hints_.gaps != nullptr && !hints_.gaps->precedes_all(call);
+  if (lacks_epochs_) return writer_.add_unexplained(&call);
   const auto give = [&](EpochSignal signal) {
     writer_.add_signal(writer_.rank, peer, CallRole::kWinPost, window, signal, call, nullptr);
   };
@@ -323,7 +323,7 @@ void OperationRouter::add(const Measurement& measurement) {
     forget_calls(thread_of(measurement.thread));
     if (!may_resume_ || has_threads_ || hints_.has_threads) return;
     may_resume_ = is_stopped_ = false;
-    has_resumed_ = true;
+    lacks_epochs_ = true;
     gap_ns_ = std::exchange(listed_until_ns_, kUnbounded);
     messages_.resume(std::max(last_id_, resume->last_id));
   } else if (is_stopped_ || hints_.has_threads) {

@@ -90,7 +90,7 @@ class OperationRouter {
   uint64_t gap_ns_ = 0;  // When the latest gap that has ended began.
   bool has_threads_ = false, is_stopped_ = false;
   bool may_resume_ = false;  // Only a gap has stopped it.
-  bool has_resumed_ = false;
+  bool lacks_epochs_ = false;
 };
 
 }  // namespace hpcprof::report

@@ -92,8 +92,8 @@ class TraceSink final : public EventSink, public CallBatchSink {
         std::ranges::none_of(trace_.sites, [](const RankTrace::Site& site) {
           return site.role == Role::kGpuApi && site.name.find("Synchronize") != std::string::npos;
         });
-    // Between windows, calls have no totals to say when a thread's gap was.
-    if (!process.unlisted.empty() && !process.facts.windowed) thread_gaps_.emplace();
+    // After the last window, each thread has a gap that never ends.
+    if (!process.unlisted.empty() || process.facts.windowed) thread_gaps_.emplace(process);
     start_pass({});
     find_time_of_our_own();
     if (outline_.has_gpu) gpu_.emplace(definitions, symbols, store, own_time_, tracks_, trace_);
@@ -272,9 +272,7 @@ class TraceSink final : public EventSink, public CallBatchSink {
                               !label.is_in_library_wait();
     const bool is_stalled =
         sample.state == kBlocked && (label.is_stalled_by(blocker.kind) || awaits_other);
-    const Interval span =
-        sample.time_ns ? Interval{saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns}
-                       : sample.total_span;
+    const Interval span = sample.span();
     const auto pause = [&](RankTrace::Track track) {
       if (sample.thread == outline_.main_thread)
         tracks_.append(track, {span.begin_ns, span.length(), sample.wall_ns});
@@ -342,7 +340,7 @@ class TraceSink final : public EventSink, public CallBatchSink {
       if (hints == pass_->hints || again == 2) break;
       if (again == 0 && thread_gaps_ && !thread_gaps_->empty()) {
         thread_gaps_->finish(outline_.unlisted);
-        outline_.unlisted = thread_gaps_->unlisted();
+        if (!process_.unlisted.empty()) outline_.unlisted = thread_gaps_->unlisted();
         hints = {.has_threads = true, .gaps = &*thread_gaps_};
       }
       start_pass(std::move(hints));

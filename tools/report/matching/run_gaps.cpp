@@ -1,5 +1,7 @@
 #include "tools/report/matching/run_gaps.h"
 
+#include "tools/report/util/interval_union.h"
+
 namespace hpcprof::report {
 namespace {
 
@@ -22,11 +24,7 @@ RunGaps::RunGaps(std::span<const RankOutline* const> ranks, const Clocks& clocks
                        gap.end_ns == kUnbounded ? INT64_MAX : clock.run_time(gap.end_ns));
     }
   }
-  std::ranges::sort(all);
-  for (const auto& [begin, end] : all) {
-    if (gaps_.empty() || begin > gaps_.back().second) gaps_.emplace_back(begin, end);
-    gaps_.back().second = std::max(gaps_.back().second, end);
-  }
+  gaps_ = union_of(std::move(all));
 }
 
 RunGaps::RunGaps(const IdTable<RankOutline>& ranks, const Clocks& clocks)

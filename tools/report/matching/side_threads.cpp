@@ -42,9 +42,7 @@ class SideWaitSink final : public EventSink {
     const bool is_main = sample.thread == main_thread_, idles = is_idle(sample);
     // Helpers that only ever wait for a socket are not at work.
     if (!is_main && (idles || sample.state == format::RunState::kBlocked)) return;
-    const Interval span =
-        sample.time_ns ? Interval{saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns}
-                       : sample.total_span;
+    const Interval span = sample.span();
     spread(sample.thread, idles ? &Bin::idle_ns : &Bin::busy_ns, span, sample.wall_ns);
     if (!sample.time_ns && !idles) spread(sample.thread, &Bin::untimed_ns, span, sample.wall_ns);
   }

@@ -1,5 +1,7 @@
 #include "tools/report/matching/thread_gaps.h"
 
+#include "tools/report/util/interval_union.h"
+
 namespace hpcprof::report {
 
 void ThreadGaps::add_calls(uint32_t thread, Interval span) {
@@ -14,13 +16,21 @@ void ThreadGaps::add(const Gap& gap) {
   has_gap_ = true;
   Thread& thread = threads_.obtain(gap.thread);
   if (!thread.gap) thread.gap = {kUnbounded, 0};
+  if (gap.time_ns != 0) {
+    add_calls(gap.thread, {gap.time_ns, gap.time_ns});
+  } else if (process_.facts.windowed) {
+    listed_until_ns_ = 0;  // Between windows, calls have no totals to say when the gap was.
+  }
 }
 
 void ThreadGaps::add(const Measurement& measurement) {
   const auto* const messages = measurement.record.as<format::FoldedMessages>();
   const auto* const collectives = measurement.record.as<format::FoldedCollectives>();
-  const bool resumes = measurement.record.as<format::Resume>() != nullptr;
+  const auto* const resume = measurement.record.as<format::Resume>();
+  const bool resumes = resume != nullptr;
   if (!resumes && messages == nullptr && collectives == nullptr) return;
+  if (resumes && resume->time_ns != 0)
+    add_calls(measurement.thread, {resume->time_ns, resume->time_ns});
   Thread& thread = threads_.obtain(measurement.thread);
   if (!budget_.admit_bytes(sizeof(Counts))) {
     listed_until_ns_ = 0;
@@ -48,25 +58,36 @@ void ThreadGaps::finish(std::vector<Interval> unlisted) {
   }
   for (const Counts& counts : counts_) unlisted.push_back(counts.gap);
   if (listed_until_ns_ != kUnbounded) unlisted.push_back({listed_until_ns_, kUnbounded});
-  std::ranges::sort(unlisted, {}, &Interval::begin_ns);
-  for (const Interval gap : unlisted) {
-    if (unlisted_.empty() || gap.begin_ns > unlisted_.back().end_ns) unlisted_.push_back(gap);
-    unlisted_.back().end_ns = std::max(unlisted_.back().end_ns, gap.end_ns);
-  }
+  unlisted_ = union_of(std::move(unlisted));
   for (Counts& counts : counts_)
     counts.gap =
         std::ranges::upper_bound(unlisted_, counts.gap.begin_ns, {}, &Interval::begin_ns)[-1];
   std::ranges::stable_sort(counts_, {}, [](const Counts& counts) { return counts.gap.begin_ns; });
 }
 
+// A call that is cut off at a window's edge may have gone on until the next window, or since the
+// one before. The result reaches into that window, where another such call would be cut off.
+Interval ThreadGaps::widest_span(const CallRef& call) const {
+  Interval span = call.span;
+  if (!process_.facts.windowed) return span;
+  const std::vector<Interval>& windows = process_.windows;
+  const auto later = std::ranges::lower_bound(windows, span.begin_ns, {}, &Interval::begin_ns);
+  span.begin_ns =
+      later == windows.begin() ? 0 : std::min(span.begin_ns, saturating_sub(later[-1].end_ns, 1));
+  const auto last = std::ranges::upper_bound(windows, span.end_ns, {}, &Interval::end_ns);
+  span.end_ns =
+      last == windows.end() ? kUnbounded : std::max(span.end_ns, saturating_add(last->begin_ns, 1));
+  return span;
+}
+
 bool ThreadGaps::is_certain(const CallRef& poster) const {
-  const auto next =
-      std::ranges::upper_bound(unlisted_, poster.span.begin_ns, {}, &Interval::end_ns);
-  return poster.is_listed && (next == unlisted_.end() || poster.span.end_ns <= next->begin_ns);
+  const Interval span = widest_span(poster);
+  const auto next = std::ranges::upper_bound(unlisted_, span.begin_ns, {}, &Interval::end_ns);
+  return poster.is_listed && (next == unlisted_.end() || span.end_ns <= next->begin_ns);
 }
 
 bool ThreadGaps::precedes_all(const CallRef& call) const {
-  return call.is_listed && call.span.end_ns <= unlisted_.front().begin_ns;
+  return call.is_listed && widest_span(call).end_ns <= unlisted_.front().begin_ns;
 }
 
 std::span<const ThreadGaps::Counts> ThreadGaps::take_until(uint64_t time_ns, size_t& taken) const {

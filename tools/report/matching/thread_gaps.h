@@ -20,6 +20,8 @@ class ThreadGaps {
     std::vector<format::FoldedCollectives> collectives{};
   };
 
+  explicit ThreadGaps(const Process& process) : process_(process) {}
+
   // For a listed call, or a total of calls that are not empty polls.
   void add_calls(uint32_t thread, Interval span);
   void add(const Gap& gap);
@@ -50,7 +52,9 @@ class ThreadGaps {
   };
 
   void stop_at(const Thread& thread);
+  Interval widest_span(const CallRef& call) const;
 
+  const Process& process_;
   IdTable<Thread> threads_;
   std::vector<Counts> counts_;
   std::vector<Interval> unlisted_;

@@ -184,7 +184,9 @@ class EventStream::Reader {
                      .total_span = span_of_totals()});
   }
 
-  void operator()(const format::Gap& /*record*/) { tell({Gap::Kind::kOperations, thread_id_}); }
+  void operator()(const format::Gap& record) {
+    tell({Gap::Kind::kOperations, thread_id_, record.time_ns});
+  }
 
   template <class Record>
   requires std::is_constructible_v<decltype(Measurement::record), const Record*>

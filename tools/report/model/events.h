@@ -100,6 +100,11 @@ struct Sample {
   format::RunState state = format::RunState::kUser;
   uint32_t blocker = format::kNoBlocker;  // An id in Definitions::blockers, if it is blocked.
   Interval total_span{};                  // Without `time_ns`: the samples lie within it.
+
+  // The time that it stands for or, for a total, the time that its samples lie within.
+  Interval span() const {
+    return time_ns ? Interval{saturating_sub(*time_ns, wall_ns), *time_ns} : total_span;
+  }
 };
 
 // Something is missing from here on.
@@ -112,6 +117,7 @@ struct Gap {
   };
   Kind kind = Kind::kLostEvents;
   uint32_t thread = format::kNoThread;
+  uint64_t time_ns = 0;  // As in format::Gap; 0 if the file does not say.
 };
 
 // A record that only one domain understands, with the chunk that holds it.

@@ -45,7 +45,7 @@ void WorkerFinder::add(const Sample& sample) {
         std::clamp(*sample.time_ns, join.end_ns, saturating_add(join.end_ns, join.length() / 4));
   }
   if (!joins) return;
-  const Interval span{saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns};
+  const Interval span = sample.span();
   if (thread.joins.empty() ||
       span.begin_ns > saturating_add(thread.joins.back().end_ns, process_.facts.period_ns)) {
     thread.joins.push_back(span);

@@ -280,7 +280,7 @@ TEST(Stretches, HaveTheWaitsOfSeveralThreads) {
 }
 
 // Its messages in the gap are not counted, so no later ones are paired.
-TEST(Stretches, EndWithAThreadThatEndsInAGap) {
+TEST(Stretches, EndWithAThreadThatLostCountInAGap) {
   const Report report({ThreadedRank(0).list(80).fold(180).list(200).end(),
                        ThreadedRank(1).list(80).fold(180).list(200, false).end()});
   EXPECT_EQ(report.analyse({"waits"}).tables[0].sum("wait_ns"), 80 * 10 * kMs);

@@ -33,8 +33,7 @@ class StallSink final : public DomainSink<Stalls> {
             {sample.time_ns.value_or(0), sample.time_ns.value_or(kUnbounded)});
     }
     if (sample.state != format::RunState::kBlocked || !sample.time_ns) return;
-    keep_longer(pauses_, definitions_.frames.slot_of(sample.frame),
-                {saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns});
+    keep_longer(pauses_, definitions_.frames.slot_of(sample.frame), sample.span());
   }
 
   void finish() override {

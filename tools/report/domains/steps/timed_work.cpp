@@ -23,8 +23,7 @@ class TimedWorkSink final : public DomainSink<TimedWork> {
         (!is_on_cpu && sample.state != format::RunState::kBlocked) ||
         is_idle_helper(sample, process_, definitions_))
       return;
-    keep(sample.thread, {saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns},
-         sample.frame, is_on_cpu);
+    keep(sample.thread, sample.span(), sample.frame, is_on_cpu);
   }
 
  private:

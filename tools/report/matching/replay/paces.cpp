@@ -98,7 +98,7 @@ void Paces::add(const Sample& sample) {
       names_[i].use.unknown = "has samples without times; record with a larger --max-size";
     });
   }
-  const Interval span{saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns};
+  const Interval span = sample.span();
   if (!is_replayed(region_, span)) return;
   if (is_on_cpu || sample.thread == main_thread_) {
     for_each_name(names, [&](size_t i) {

@@ -132,9 +132,7 @@ void Timeline::add(const Sample& sample) {
   Thread& thread = threads_.obtain(sample.thread);
   if (thread.chart.track == 0)
     thread.chart.track = add_track(sample.thread, " samples", kMaxLanes + 1);
-  const Sampled sampled{
-      process_.shown({saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns}),
-      sample.frame};
+  const Sampled sampled{process_.shown(sample.span()), sample.frame};
   if (!process_.process.coverage.off_cpu) return draw(thread, sampled);
   thread.samples.add(sampled, [&](const Sampled& next) { draw(thread, next); });
 }

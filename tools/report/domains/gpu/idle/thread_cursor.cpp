@@ -21,10 +21,7 @@ void ThreadCursor::add(const Total& total) {
 void ThreadCursor::add(const Sample& sample) {
   if (!sample.time_ns) return;
   if (kind_ == Of::kPauses) {
-    return pieces_.push_back({{saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns},
-                              sample.frame,
-                              kUnbounded,
-                              false,
+    return pieces_.push_back({sample.span(), sample.frame, kUnbounded, false,
                               sample.state == format::RunState::kBlocked});
   }
   pieces_.push_back(

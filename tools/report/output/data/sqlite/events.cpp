@@ -167,8 +167,7 @@ class ProcessEvents : public EventSink {
                            stack, process_.process.coverage.kernel ? state : ""});
       return;
     }
-    const Interval span =
-        process_.shown({saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns});
+    const Interval span = process_.shown(sample.span());
     const format::Blocker& blocker = definitions_.blockers[sample.blocker];
     tables_.off_cpu.add(
         {id_, sample.thread, span.begin_ns, span.end_ns, stack, state, blocker.call, blocker.file});

@@ -192,9 +192,7 @@ void RowWriter::add(const Sample& sample) {
       .number = is_idle_helper(sample, process_.process, definitions_) ? RowKey::kOfIdleHelper : 0};
   LaneRows::Lane& lane = rows_.lane(sample.thread, LaneKind::kSamples);
   const Amounts amounts{sample.samples, sample.wall_ns};
-  const Interval span =
-      sample.time_ns ? Interval{saturating_sub(*sample.time_ns, sample.wall_ns), *sample.time_ns}
-                     : stream->chunk_span();
+  const Interval span = sample.time_ns ? sample.span() : stream->chunk_span();
   // A sample on the CPU counts where it was taken, and another for its part in a selection.
   const bool is_moment = sample.time_ns && format::is_on_cpu(sample.state);
   const auto bucket = rows_.bucket_of(is_moment ? Interval{span.end_ns, span.end_ns} : span);
