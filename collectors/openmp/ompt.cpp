@@ -21,6 +21,14 @@ std::optional<arch::CallFrame> frame_of_call(const ThreadLog& log, const ompt_fr
              : std::nullopt;
 }
 
+// For `target nowait`, libomp starts a thread whose region of helpers lasts until the process ends.
+[[gnu::noinline]] bool opens_helpers(const TeamThread& thread, const void* code) {
+  if (thread.log.number == format::kMainThread || thread.phase() != Phase::kOutside) return false;
+  const auto address = reinterpret_cast<uint64_t>(code);
+  const auto mapping = stacks::find_mapping(address);
+  return mapping && is_runtime_code(mapping->name(address));
+}
+
 // A league has no barrier, and libomp opens a region from nowhere for each of its teams.
 [[gnu::flatten]] void on_parallel_begin(ompt_data_t* /*task*/, const ompt_frame_t* frames,
                                         ompt_data_t* parallel, unsigned threads, int flags,
@@ -30,8 +38,10 @@ std::optional<arch::CallFrame> frame_of_call(const ThreadLog& log, const ompt_fr
   if (thread == nullptr) return;
   const void* const body = std::exchange(thread->gomp_body, nullptr);
   const Origin origin{body != nullptr ? body : code, body != nullptr};
-  if ((flags & ompt_parallel_league) != 0 || origin.code == nullptr)
+  if ((flags & ompt_parallel_league) != 0 || origin.code == nullptr ||
+      (!thread->has_opened_region() && opens_helpers(*thread, origin.code))) {
     return thread->open_hidden_region();
+  }
   Team::Start& start = thread->open_region(
       origin, threads, [&] { return frame_of_call(thread->log, frames, code); });
   update(start.return_address, code);
@@ -84,14 +94,27 @@ void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_
                          : Wait::kTeamBarrier);
 }
 
-void on_task_create(ompt_data_t* /*parent*/, const ompt_frame_t* /*frames*/, ompt_data_t* task,
-                    int /*flags*/, int /*has_dependences*/, const void* code) {
-  task->ptr = const_cast<void*>(code);
+// A wait for dependences is reported as a made-up task, which since OpenMP 5.1 has a flag and an
+// end of its own. libomp aborts if its data is still set when a task within it has such a wait too.
+constexpr int kIsTaskwait = 0x10, kTaskwaitComplete = 8;
+
+void on_task_create(ompt_data_t* parent, const ompt_frame_t* /*frames*/, ompt_data_t* task,
+                    int flags, int has_dependences, const void* code) {
+  if ((flags & kIsTaskwait) != 0) {
+    TeamThread* thread = TeamThread::current();
+    if (thread == nullptr) return;
+    note_running(*thread, parent);
+    return thread->begin_wait({code, false}, Wait::kTasks);
+  }
+  constexpr int kMadeUp = ompt_task_undeferred | ompt_task_mergeable;
+  if (has_dependences == 0 || (flags & kMadeUp) != kMadeUp) task->ptr = const_cast<void*>(code);
 }
 
 void on_task_schedule(ompt_data_t* prior, ompt_task_status_t status, ompt_data_t* next) {
   TeamThread* thread = TeamThread::current();
-  if (thread == nullptr || next == nullptr) return;
+  if (thread == nullptr) return;
+  if (static_cast<int>(status) == kTaskwaitComplete) return thread->end_wait();
+  if (next == nullptr) return;
   note_running(*thread, prior);
   if (status == ompt_task_complete || status == ompt_task_cancel || status == ompt_task_detach) {
     if (thread->runs(prior)) thread->end_task();

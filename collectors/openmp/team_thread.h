@@ -39,6 +39,7 @@ class TeamThread : public ThreadState {
     return start;
   }
   void close_region();
+  bool has_opened_region() const { return !teams_.empty(); }
 
   // A region that is not traced. Its barriers and its end are not those of the region around it.
   void open_hidden_region();

@@ -254,6 +254,19 @@ def test_a_lock_wait(program):
     assert waited / 2 <= at(table("openmp"), "omp lock wait", "// locks")["total_ns"] <= waited
 
 
+def test_waits_for_dependences(program):
+    waited = record(program, "dependences")
+    waits = {r["calls"]: r["total_ns"] for r in table("openmp") if r["name"] == "omp taskwait"}
+    assert sorted(waits) == [1, 233 - 1]  # Fibonacci(N) takes Fibonacci(N + 1) - 1 sums.
+    assert waited / 2 <= waits[1] <= waited
+
+
+@needs_libomp
+def test_the_helpers_of_a_target_are_no_region(built):
+    record(built("clang"), "target_nowait")
+    assert [r["threads"] for r in table("openmp") if r["name"] == "omp parallel"] == [2]
+
+
 def test_a_fork_inside_a_region(built):
     record(built("gcc"), "forks")
     assert sorted(r["calls"] for r in table("openmp")) == [1, 2]

@@ -284,6 +284,50 @@ static void solo_steps(const char* unused) {
   printf("%.0f %.0f\n", inside * 1e9, outside * 1e9);
 }
 
+static int fibonacci_by_dependences(int n) {  // NOLINT(misc-no-recursion)
+  if (n < 2) return n;
+  int a = 0, b = 0;
+#pragma omp task shared(a) depend(out : a)
+  a = fibonacci_by_dependences(n - 1);
+#pragma omp task shared(b) depend(out : b)
+  b = fibonacci_by_dependences(n - 2);
+#pragma omp taskwait depend(in : a, b)
+  return a + b;
+}
+
+// First the waits run tasks that wait likewise. Then one waits for the other thread's task.
+static void dependences(const char* unused) {
+  atomic_int has_begun = 0, is_about_to_wait = 0;
+  int result = 0;
+#pragma omp parallel num_threads(2)
+#pragma omp master
+  {
+    CHECK(fibonacci_by_dependences(12) == 144);
+#pragma omp task shared(has_begun, is_about_to_wait) depend(out : result)
+    {
+      for (has_begun = 1; !is_about_to_wait;) nap(0.001);
+      nap(0.1);
+    }
+    while (!has_begun) nap(0.001);
+    is_about_to_wait = 1;
+    const double begin = now();
+#pragma omp taskwait depend(in : result)
+    waited = now() - begin;
+  }
+  printf("%.0f\n", waited * 1e9);
+}
+
+static void target_nowait(const char* unused) {
+  int runs = 0;
+#pragma omp target nowait map(runs)
+  ++runs;
+#pragma omp taskwait
+#pragma omp parallel num_threads(2)
+#pragma omp atomic
+  ++runs;
+  CHECK(runs == 3);
+}
+
 static void keeps_dlerror(const char* unused) {
   CHECK(dlopen("no-such-library.so", RTLD_NOW) == NULL);
   opens_region();
@@ -293,4 +337,5 @@ static void keeps_dlerror(const char* unused) {
 RUN_ONE_OF(SCENARIO(keeps_dlerror), SCENARIO(uneven), SCENARIO(even), SCENARIO(turns),
            SCENARIO(tasks), SCENARIO(forms), SCENARIO(nested), SCENARIO(league), SCENARIO(locks),
            SCENARIO(forks), SCENARIO(never_ends), SCENARIO(tiny_tasks), SCENARIO(many_teams),
-           SCENARIO(cancelled), SCENARIO(solo_steps), SCENARIO(untied_tasks))
+           SCENARIO(cancelled), SCENARIO(solo_steps), SCENARIO(untied_tasks), SCENARIO(dependences),
+           SCENARIO(target_nowait))
