@@ -13,11 +13,11 @@ class PollPauses {
  public:
   explicit PollPauses(const ThreadLog& log) : rate_(log) {}
 
+  // Whether the thread was hardly on a CPU.
   struct Pause {
-    bool was_absent_before = false;  // It was hardly on a CPU from the previous poll to this one.
-    double absent_share = 0;         // Of the time from the previous poll to the end of this one.
-
-    bool was_absent() const { return absent_share > 0.5; }
+    bool was_absent_before = false;  // From the previous poll to this one.
+    bool was_absent = false;         // From the previous poll to the end of this one.
+    bool has_only_woken = false;     // In that time it did little more than that.
   };
 
   // After each timed poll, with the end of the previous poll and its own times. A pause inside the
@@ -29,7 +29,7 @@ class PollPauses {
 
  private:
   static constexpr double kShortestPauseNs = 40e3;  // The kernel rounds a sleep up by 50 µs.
-  static constexpr double kWakingNs = 30e3, kReadingPeriodNs = 500e3;
+  static constexpr double kWakingNs = 30e3, kLittleWorkNs = 500e3, kReadingPeriodNs = 500e3;
 
   [[gnu::noinline]] Pause read_clocks(const ThreadLog& log, uint64_t gap_ticks,
                                       uint64_t turn_ticks) {
@@ -40,7 +40,8 @@ class PollPauses {
     const bool was_absent = absent_ns > std::max(gap_ns / 2, gap_ns - kWakingNs);
     shortest_pause_ticks_ = static_cast<uint64_t>(kShortestPauseNs * rate);
     next_reading_ticks_ = was_absent ? 0 : ticks + static_cast<uint64_t>(kReadingPeriodNs * rate);
-    return {was_absent, absent_ns * rate / static_cast<double>(turn_ticks + 1)};
+    const double turn_ns = static_cast<double>(turn_ticks) / rate;
+    return {was_absent, absent_ns > turn_ns / 2, turn_ns - absent_ns < kLittleWorkNs};
   }
 
   uint64_t shortest_pause_ticks_ = 0, next_reading_ticks_ = 0;

@@ -8,7 +8,6 @@ namespace {
 constexpr uint32_t kMostSkipped = 255;
 constexpr uint64_t kTimePerDoubt = 16;
 constexpr uint32_t kLeastFrequency = 100;  // Rarer ticks would miss long turns.
-constexpr double kAbsentInSleep = 15.0 / 16;
 
 }  // namespace
 
@@ -44,14 +43,14 @@ void PollSampler::push(uint64_t begin_ticks, uint64_t end_ticks, uint32_t site, 
     log_.push(SpinEndEntry{turn.begin});
   }
   const auto pause = pauses_.look(log_, turn.begin, poll.begin_ticks, end_ticks);
-  // A sleep is far more likely between two polls than in one. No tick hits it, so one in the poll
-  // after it is chance.
-  const bool is_placed = was_hit && !(has_ticked && pause.absent_share > kAbsentInSleep);
-  const bool is_inside = turn.inside != 0 && (is_placed || !pause.was_absent());
+  // A sleep is far more likely between two polls than in one. No tick hits it, so one in a quick
+  // poll after it is chance.
+  const bool is_placed = was_hit && !(has_ticked && pause.has_only_woken);
+  const bool is_inside = turn.inside != 0 && (is_placed || !pause.was_absent);
   if (is_inside) poll.begin_ticks -= turn.inside;
   poll.follows_absence = pause.was_absent_before && !is_inside;
   // A thread that was off its CPU only waited, wherever that is put.
-  if (turn.doubted > (is_empty ? limits_.interrupt : 0) && !(is_empty && pause.was_absent()))
+  if (turn.doubted > (is_empty ? limits_.interrupt : 0) && !(is_empty && pause.was_absent))
     doubt(turn.doubted, end_ticks);
   last_end_ = end_ticks;
 

@@ -35,6 +35,11 @@ def test_a_long_poll_at_the_end_of_a_spin_keeps_its_time():
     assert len(long_polls()) == ROUNDS
 
 
+def test_so_does_one_that_also_sleeps():
+    record("sleep_and_work_in_a_poll")
+    assert row(table("mpi"), name="MPI_Test")["max_ns"] > 0.5e9
+
+
 def test_without_ticks_every_poll_is_timed():
     record("long_turns", "inside", options=["-F", 0])
     row(table("mpi"), name="MPI_Test", calls=ROUNDS * SPINS, estimated_ns=0)

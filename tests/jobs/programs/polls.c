@@ -30,6 +30,10 @@ static int answer_slowly(void* unused, MPI_Status* status) {
   compute(0.03);
   return answer(unused, status);
 }
+static int answer_after_a_sleep(void* unused, MPI_Status* status) {
+  nap(0.5);
+  return answer_slowly(unused, status);
+}
 static int never_answer(void* unused, MPI_Status* status) {
   nap(0.4);
   return raise(SIGTERM);
@@ -52,6 +56,12 @@ static void long_turns(const char* where) {
   void (*const pause)(double) = strcmp(where, "asleep") == 0 ? nap : compute;
   for (int i = 0; i < kRounds; ++i)
     spin_on(request_with(is_inside ? answer_slowly : answer), is_inside ? NULL : pause);
+  MPI_Finalize();
+}
+
+static void sleep_and_work_in_a_poll(const char* unused) {
+  begin(MPI_THREAD_SINGLE);
+  spin_on(request_with(answer_after_a_sleep), NULL);
   MPI_Finalize();
 }
 
@@ -283,7 +293,7 @@ static void free_under_a_probe(const char* unused) {
   MPI_Finalize();
 }
 
-RUN_ONE_OF(SCENARIO(long_turns), SCENARIO(stuck_in_a_poll), SCENARIO(stuck_on_one_of_many),
-           SCENARIO(many_requests), SCENARIO(racing_requests), SCENARIO(yield_in_a_poll),
-           SCENARIO(runs_from_two_lines), SCENARIO(spins_that_succeed), SCENARIO(free_under_a_send),
-           SCENARIO(free_under_a_probe))
+RUN_ONE_OF(SCENARIO(long_turns), SCENARIO(sleep_and_work_in_a_poll), SCENARIO(stuck_in_a_poll),
+           SCENARIO(stuck_on_one_of_many), SCENARIO(many_requests), SCENARIO(racing_requests),
+           SCENARIO(yield_in_a_poll), SCENARIO(runs_from_two_lines), SCENARIO(spins_that_succeed),
+           SCENARIO(free_under_a_send), SCENARIO(free_under_a_probe))
