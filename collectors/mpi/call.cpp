@@ -13,9 +13,10 @@ bool is_on_own_stack(const ThreadLog& log, const arch::FrameRecord* record) {
 // has not filled.
 bool MpiThread::is_inside(const ThreadLog& log, arch::CallFrame frame, const WrapperFrame& outer) {
   if (frame.record() >= outer.record) return false;
-  if (!is_on_own_stack(log, outer.record)) return true;
-  return outer.record->return_address == outer.return_address &&
-         paths.may_be_under_wrapper(log, frame, outer.record);
+  // A fiber's stack may have been freed.
+  if (is_on_own_stack(log, outer.record) && outer.record->return_address != outer.return_address)
+    return false;
+  return paths.may_be_under_wrapper(log, frame, outer.record);
 }
 
 bool MpiThread::is_inside_unfinished_call(ThreadLog& log, arch::CallFrame frame) {

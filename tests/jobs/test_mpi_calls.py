@@ -131,7 +131,7 @@ def test_bad_arguments_reach_the_program(mpi):
 
 def test_an_error_handler_may_throw():
     run(RUN, *mpirun(1), PROGRAMS / "throwing.openmpi")
-    assert calls()["MPI_Barrier"] == (105, 0, 0)
+    assert calls()["MPI_Barrier"] == (115, 0, 0)
     assert calls()["MPI_Iprobe"] == (100_000 - 10, 0, 0)
     assert "115 MPI calls never returned" in notices()
     assert calls()["MPI_Finalize"] == (1, 0, 0)

@@ -1,6 +1,7 @@
 // An error handler leaves MPI calls by throwing, and a destructor calls MPI after main.
 
 #include <mpi.h>
+#include <ucontext.h>
 
 #include <stdexcept>
 
@@ -37,6 +38,24 @@ struct Session {
   asm volatile("");
 }
 
+void throw_on_a_fiber() {
+  try {
+    MPI_Send(nullptr, 0, MPI_INT, 99, 0, MPI_COMM_WORLD);
+  } catch (const std::runtime_error&) {
+    for (int i = 0; i < 10; ++i) barrier_from_depth(8);
+  }
+}
+
+void run_on_a_fiber(void (*function)()) {
+  static char stack[1 << 20];
+  ucontext_t fiber{}, caller{};
+  getcontext(&fiber);
+  fiber.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack};
+  fiber.uc_link = &caller;
+  makecontext(&fiber, function, 0);
+  swapcontext(&caller, &fiber);
+}
+
 void throw_error(MPI_Comm* comm, int* code, ...) { throw std::runtime_error("bad"); }
 
 }  // namespace
@@ -45,6 +64,7 @@ int main() {
   MPI_Errhandler handler{};
   MPI_Comm_create_errhandler(throw_error, &handler);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  run_on_a_fiber(throw_on_a_fiber);
   int caught = 0;
   for (int depth = 0; depth < 5; ++depth) {
     try {
