@@ -181,6 +181,8 @@ void Drain::read_messages() {
     if (std::max(definitions().fresh.size(), definitions().repeated.size()) >= most_bytes) {
       seal(format::ChunkKind::kDefinitions, definitions().fresh);
       seal(format::ChunkKind::kDefinitions, definitions().repeated);
+      budget_.charge_definitions(defined_bytes_);
+      choose_detail();
     }
   }
 }

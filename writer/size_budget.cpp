@@ -35,12 +35,16 @@ void SizeBudget::update(Moment now, uint64_t bytes, uint64_t defined_bytes) {
   now_ = now;
   bytes_ = bytes;
   left_ = saturating_sub(limit_ - limit_ / 16, bytes);
-  definition_credit_ += static_cast<int64_t>(share(kDefinitionsPart, passed_ns)) -
-                        static_cast<int64_t>(saturating_sub(defined_bytes, defined_bytes_));
-  defined_bytes_ = defined_bytes;
+  definition_credit_ += static_cast<int64_t>(share(kDefinitionsPart, passed_ns));
+  charge_definitions(defined_bytes);
   const auto most_credit = static_cast<int64_t>(left_ / 4);
   definition_credit_ = is_thinning_ ? std::min(definition_credit_, most_credit) : most_credit;
   if (lists_ && bytes >= end_bytes_) end_listing();
+}
+
+void SizeBudget::charge_definitions(uint64_t defined_bytes) {
+  definition_credit_ -= static_cast<int64_t>(saturating_sub(defined_bytes, defined_bytes_));
+  defined_bytes_ = defined_bytes;
 }
 
 void SizeBudget::check(uint64_t bytes) {

@@ -33,6 +33,9 @@ class SizeBudget {
   // part that definitions take.
   void update(Moment now, uint64_t bytes, uint64_t defined_bytes);
 
+  // Called during a burst of definitions, which cannot wait for the next update.
+  void charge_definitions(uint64_t defined_bytes);
+
   // Called during a drain. It ends the listing only if that cannot wait for the next update.
   void check(uint64_t bytes);
 

@@ -22,6 +22,16 @@ TEST_F(Recording, AThreadThatEndsInAGapCountsItsMessages) {
   EXPECT_EQ(contents.listed_sends + contents.counted_messages, kMessages);
 }
 
+// Their keys do not compress, so that all would take many times the limit.
+TEST_F(Recording, ABurstOfCommunicatorsStaysWithinMaxSize) {
+  options.max_size = 64 << 10;
+  start();
+  for (uint32_t id = 1; id <= 50'000; ++id)
+    recorder->define(format::Communicator{id, hash_combine(id, 1), {0, 1}});
+  finish();
+  EXPECT_LE(file.bytes.size(), options.max_size);
+}
+
 class MergedOperations : public Recording {
  protected:
   void SetUp() override { start(); }
