@@ -67,17 +67,17 @@ struct Abort : Essential {
   }
 };
 
-// Its further arguments mean nothing to MPI itself, but may to another tool.
+// Its further arguments mean nothing to MPI itself, but may to another tool. The wait for the
+// recording thread is part of the call, or it would count as the program's work.
 struct Pcontrol : Essential {
   static int handle(Call& call, auto next, int level, auto... further) {
     Recorder& recorder = call.log.recorder;
     const bool obeyed = recorder.options.capture == CaptureRange::kPcontrol;
-    if (obeyed && level == 1) recorder.set_capture(true);
     const uint64_t begin = world.tracing ? call.enter() : 0;
+    if (obeyed && level == 1) recorder.set_capture(true);
     const int code = next(level, further...);
-    if (world.tracing) call.leave(begin);
-    call.log.commit();
     if (obeyed && level == 0) recorder.set_capture(false);
+    if (world.tracing) call.leave(begin);
     return code;
   }
 };

@@ -66,6 +66,8 @@ def test_pcontrol_opens_and_closes_the_window(mpi):
     assert seconds_in("before_window") == 0
     assert seconds_in("in_window") == approx(0.4, rel=0.2)
     assert len(arrows(trace())) == 50
+    # Each waits for another thread to open or close the window, which no machine does in 200 ns.
+    assert row(table("mpi"), name="MPI_Pcontrol", calls=2 * 4)["min_ns"] > 200
 
 
 def test_pcontrol_means_nothing_unless_asked():
