@@ -180,6 +180,28 @@ class Diagnoser {
     }
   }
 
+  // Names the first rank that has each cause.
+  void note_shared_channels() {
+    using enum SharedChannel;
+    constexpr std::pair<SharedChannel, std::string_view> kCauses[] = {
+        {kAtOnce, "at the same time; give each thread its own tag or communicator"},
+        {kUntimed, "in calls that have no times; record without --threshold, or to a faster disk"},
+        {kFarApart,
+         "and their records lie too far apart to be sorted; give each thread its own tag or "
+         "communicator"}};
+    for (const auto& [cause, text] : kCauses) {
+      for (const size_t i : processes_) {
+        const Process& process = run_.processes[i];
+        if (matching_.ranks.at(slot_of(process)).shared_channel != cause) continue;
+        result_.notes.push_back(
+            fmt::format("some messages have no partners, because threads of {} used one "
+                        "communicator, peer and tag {}",
+                        process.label(), text));
+        break;
+      }
+    }
+  }
+
   void note_what_is_missing(const WaitSurvey::Totals& totals) {
     for (const auto& [call, ns] : totals.unexplained_ns) add_to(result_.unexplained_ns, ns);
     if (result_.unexplained_ns > 0) {
@@ -190,6 +212,7 @@ class Diagnoser {
           "are not known; `waits` lacks that time, and `critical_path` stays in those calls",
           time_text(result_.unexplained_ns),
           call_text(result_.calls[most->first], matching_.symbols)));
+      note_shared_channels();
     }
     if (const auto all = std::max<size_t>(run_.ranks, run_.world_size);
         result_.ranks.size() < all) {

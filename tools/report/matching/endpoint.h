@@ -20,6 +20,7 @@ struct CallRef {
   uint32_t site = 0, thread = 0;  // Here and below, `site` is an origin: see origin_of.
   bool is_listed = false;  // Otherwise it has no times; `span` is then a moment shortly before it.
   bool is_finished = true;
+  bool is_outside = false;  // It is not listed because it lies outside the windows, or in a gap.
 };
 
 // Times are on the rank's own clock.

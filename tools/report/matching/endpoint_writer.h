@@ -72,6 +72,9 @@ class EndpointWriter {
   // Whether an endpoint's flags depend on its times.
   bool has_window_edges() const { return process_.facts.windowed; }
 
+  const Process& process() const { return process_; }
+  bool is_cut(Interval span) const { return is_edge(span.begin_ns) || is_edge(span.end_ns); }
+
   // For a call whose partners can never be known, or null.
   [[gnu::noinline]] void add_unexplained(const CallRef* waiter) {
     if (waiter == nullptr) return;

@@ -58,6 +58,7 @@ void OperationRouter::add(const Operation& operation) {
   if (!owner.is_listed) {
     const uint64_t near_ns = thread.call.span.end_ns;
     thread.call = {{near_ns, near_ns}, 0, owner.site, owner.thread};
+    thread.call.is_outside = owner.overlap == Overlap::kNone;
     thread.polled_ns = 0;
   }
   thread.lacks_partner = false;

@@ -18,12 +18,6 @@ std::array<ChannelKey, 4> wildcards_of(const ChannelKey& channel) {
   return patterns;
 }
 
-// Two threads' calls are in a known order only if one ended before the other began.
-bool are_in_order(const CallRef& earlier, const CallRef& later) {
-  return earlier.thread == later.thread ||
-         (earlier.is_listed && later.is_listed && earlier.span.end_ns <= later.span.begin_ns);
-}
-
 }  // namespace
 
 void PostingOrder::open(const Message& message) {
@@ -113,16 +107,15 @@ void PostingOrder::conclude(Message message, const Ending& ending) {
   }
   if (is_uncertain) return;
   if (message.channel.communicator == 0 || !has_no_wildcard(message.channel) ||
-      (lines_.empty() && patterns_.empty() && unknown_.empty() && !hints_.has_threads)) {
+      (lines_.empty() && patterns_.empty() && unknown_.empty())) {
     return write(message, &ending.call);
   }
   enqueue({message, ending.call});
 }
 
 void PostingOrder::enqueue(const Entry& entry) {
-  if (lines_.size() >= forget_at_) forget_idle_lines();
   const ChannelKey& channel = entry.message.channel;
-  Line& line = lines_.try_emplace(channel, forgotten_).first->second;
+  Line& line = lines_[channel];
   is_broken_ |= !line.waiting.emplace(entry.message.id, entry).second;
   ++waiting_;
   if (!line.is_blocked) release(channel, line);
@@ -136,41 +129,10 @@ void PostingOrder::release(const ChannelKey& channel, Line& line) {
       blocked_.emplace(obstacle, channel);
       return;
     }
-    pass_on(line.waiting.begin()->second, line);
+    const auto& [message, finisher] = line.waiting.begin()->second;
+    write(message, &finisher, message.id <= first_unknown(channel));
   }
-  line.is_blocked = false;
-  if (!hints_.has_threads) lines_.erase(channel);
-}
-
-void PostingOrder::pass_on(const Entry& entry, Line& line) {
-  const Message& message = entry.message;
-  const bool is_placed = message.id <= first_unknown(message.channel);
-  write(message, &entry.finisher, is_placed);
-  if (!is_placed) return;
-  if (line.last_poster &&
-      (message.id <= line.last_id || !are_in_order(*line.last_poster, message.poster))) {
-    doubtful_.insert(message.channel);
-  }
-  line.last_id = message.id;
-  line.last_poster = message.poster;
-}
-
-// A new line starts as if the latest of those that were forgotten had been on it.
-void PostingOrder::forget_idle_lines() {
-  std::vector<uint64_t> ids;
-  for (const auto& [channel, line] : lines_) ids.push_back(line.last_id);
-  const auto middle = ids.begin() + std::ssize(ids) / 2;
-  std::ranges::nth_element(ids, middle);
-  std::erase_if(lines_, [&](const auto& entry) {
-    const Line& line = entry.second;
-    if (!line.waiting.empty() || !line.last_poster || line.last_id >= *middle ||
-        line.last_id > std::min(first_open(entry.first), first_unknown(entry.first))) {
-      return false;
-    }
-    if (line.last_id > forgotten_.last_id) forgotten_ = {{}, line.last_id, line.last_poster};
-    return true;
-  });
-  forget_at_ = std::max(forget_at_, 2 * lines_.size());
+  lines_.erase(channel);
 }
 
 uint64_t PostingOrder::first_open(const ChannelKey& channel) const {
@@ -193,6 +155,18 @@ uint64_t PostingOrder::first_unknown(const ChannelKey& channel) const {
   return first;
 }
 
+uint64_t PostingOrder::first_missing(const ChannelKey& channel) const {
+  const auto line = lines_.find(channel);
+  const bool is_waiting = line != lines_.end() && !line->second.waiting.empty();
+  return std::min({first_unknown(channel), first_open(channel),
+                   is_waiting ? line->second.waiting.begin()->first : kUnbounded});
+}
+
+[[gnu::always_inline]] inline Shard PostingOrder::link_of(const ChannelKey& channel) const {
+  return channel.is_send ? Shard::link(writer_.rank, channel.peer)
+                         : Shard::link(channel.peer, writer_.rank);
+}
+
 [[gnu::always_inline]] inline void PostingOrder::describe(const Message& message,
                                                           const CallRef& poster, bool is_awaited,
                                                           Endpoint& endpoint) const {
@@ -201,11 +175,7 @@ uint64_t PostingOrder::first_unknown(const ChannelKey& channel) const {
   endpoint.bytes = message.bytes;
   if (is_send && is_awaited && writer_.traits_of(poster).is_synchronous)
     endpoint.flags |= Endpoint::kSynchronous;
-  if (message.id < first_sure_id_ ||
-      (hints_.has_threads &&
-       (hints_.is_all_doubtful || hints_.doubtful.contains(message.channel)))) {
-    endpoint.flags |= Endpoint::kDoubtful;
-  }
+  if (message.id < first_sure_id_) endpoint.flags |= Endpoint::kDoubtful;
   if (is_send && message.channel.peer == writer_.rank) endpoint.flags |= Endpoint::kOwnSend;
 }
 
@@ -226,32 +196,44 @@ void PostingOrder::write(const Message& message, const CallRef* finisher, bool i
   if (message.is_eager) finisher = nullptr;
   if (!is_placed || communicator == 0 || !has_no_wildcard(message.channel))
     return writer_.add_unexplained(finisher);
-  const Shard link = is_send ? Shard::link(writer_.rank, peer) : Shard::link(peer, writer_.rank);
-  if (hints_.gaps != nullptr) [[unlikely]] {
-    return sort_in(message, link, *poster, finisher);
+  if (hints_.has_threads) [[unlikely]] {
+    return sort_in(message, *poster, finisher);
   }
   describe(message, *poster, finisher != nullptr,
-           writer_.add(link, communicator, tag, *poster, finisher));
+           writer_.add(link_of(message.channel), communicator, tag, *poster, finisher));
 }
 
-// A gap's counts leave out a rank's messages to itself.
-[[gnu::noinline]] void PostingOrder::sort_in(const Message& message, Shard link,
-                                             const CallRef& poster, const CallRef* finisher) {
-  Unsorted next{message.id, link};
-  writer_.describe(next.endpoint, message.channel.communicator, message.channel.tag, poster,
-                   finisher);
+[[gnu::noinline]] void PostingOrder::sort_in(const Message& message, const CallRef& poster,
+                                             const CallRef* finisher) {
+  using enum ThreadOrder::Posting::Timing;
+  const ChannelKey& channel = message.channel;
+  // A message that was probed takes its place in the probe or in the receive.
+  const CallRef& first = message.poster;
+  const Interval span{first.span.begin_ns, std::max(first.span.end_ns, poster.span.end_ns)};
+  const auto timing = first.is_listed ? (writer_.is_cut(span) ? kCut : kWhole)
+                                      : (first.is_outside ? kOutside : kUntimed);
+  Unsorted next{{message.id, span, first.thread, timing}, channel};
+  writer_.describe(next.endpoint, channel.communicator, channel.tag, poster, finisher);
   describe(message, poster, finisher != nullptr, next.endpoint);
-  if (link.from() == link.to() ? !hints_.gaps->precedes_all(poster)
-                               : !hints_.gaps->is_certain(poster))
+  const auto doubt = hints_.doubtful.find(channel);
+  // A gap's counts leave out a rank's messages to itself.
+  if (hints_.is_all_doubtful ||
+      (doubt != hints_.doubtful.end() && doubt->second.covers(next.posting)) ||
+      (hints_.gaps != nullptr &&
+       (channel.peer == writer_.rank ? !hints_.gaps->precedes_all(poster)
+                                     : !hints_.gaps->is_certain(poster)))) {
     next.endpoint.flags |= Endpoint::kDoubtful;
-  unsorted_.add(next, [this](const Unsorted& first) { write_sorted(first); });
+  }
+  unsorted_.add(next, [this](const Unsorted& sorted) { write_sorted(sorted); });
 }
 
 // One that was held back for long may come after the counts of a later gap.
 void PostingOrder::write_sorted(Unsorted next) {
+  threads_.add(next.channel, next.posting);
   if (next.endpoint.post_ns < counted_until_ns_) next.endpoint.flags |= Endpoint::kDoubtful;
-  if (!next.endpoint.has(Endpoint::kDoubtful)) add_folded_until(next.endpoint.post_ns);
-  writer_.add(next.link, next.endpoint);
+  if (hints_.gaps != nullptr && !next.endpoint.has(Endpoint::kDoubtful))
+    add_folded_until(next.endpoint.post_ns);
+  writer_.add(link_of(next.channel), next.endpoint);
 }
 
 void PostingOrder::add_folded_until(uint64_t time_ns) {
@@ -274,18 +256,20 @@ bool PostingOrder::await(const CallRef& call, int32_t peer, int32_t tag) {
 
 // Threads' chunks are not in the order of posting, so what one thread left open or unseen may have
 // been posted before what another has already passed on.
-std::set<ChannelKey> PostingOrder::finish(bool is_complete) {
+ThreadOrder::Doubts PostingOrder::finish(bool is_complete) {
   drain(0);
   while (is_complete && !is_broken_ && !open_.empty()) end_long_open(open_.begin()->first, {});
-  for (const auto& [channel, line] : lines_) {
-    const uint64_t first_waiting = line.waiting.empty() ? kUnbounded : line.waiting.begin()->first;
-    if (line.last_id > std::min({first_unknown(channel), first_open(channel), first_waiting})) {
-      doubtful_.insert(channel);
-    }
-  }
   unsorted_.finish([this](const Unsorted& first) { write_sorted(first); });
   if (hints_.gaps != nullptr) add_folded_until(kUnbounded);
-  return std::move(doubtful_);
+  uint64_t missing_from_ns = unknown_.empty() ? kUnbounded : 0;
+  const auto miss = [&](const Message& message) {
+    missing_from_ns = std::min(missing_from_ns, message.poster.span.begin_ns);
+  };
+  for (const auto& [id, message] : open_) miss(message);
+  for (const auto& [channel, line] : lines_) {
+    for (const auto& [id, entry] : line.waiting) miss(entry.message);
+  }
+  return threads_.finish(missing_from_ns);
 }
 
 }  // namespace hpcprof::report

@@ -12,20 +12,10 @@
 #include <unordered_map>
 
 #include "tools/report/matching/endpoint_writer.h"
-#include "tools/report/matching/thread_gaps.h"
+#include "tools/report/matching/thread_order.h"
 #include "tools/report/util/reorder.h"
 
 namespace hpcprof::report {
-
-// One side's view of a channel. In a posted receive, `peer` and `tag` may be kAny.
-struct ChannelKey {
-  uint64_t communicator = 0;
-  int32_t peer = 0, tag = 0;
-  bool is_send = false;
-
-  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated body.
-  auto operator<=>(const ChannelKey&) const = default;
-};
 
 class PostingOrder {
  public:
@@ -49,7 +39,7 @@ class PostingOrder {
   struct Hints {
     bool has_threads = false;
     bool is_all_doubtful = false;
-    std::set<ChannelKey> doubtful;
+    ThreadOrder::Doubts doubtful;
     const ThreadGaps* gaps = nullptr;  // Of a rank with threads, if it has any.
 
     bool operator==(const Hints&) const = default;
@@ -58,7 +48,14 @@ class PostingOrder {
   // A rank's messages to itself cause no waits, so they are written only with `keeps_own`.
   PostingOrder(EndpointWriter& writer, const Definitions& definitions, const Hints& hints,
                bool keeps_own)
-      : writer_(writer), definitions_(definitions), hints_(hints), keeps_own_(keeps_own) {}
+      : writer_(writer),
+        definitions_(definitions),
+        hints_(hints),
+        keeps_own_(keeps_own),
+        threads_(writer.process(), hints.gaps,
+                 [this](const ChannelKey& channel) { return first_missing(channel); }) {}
+  PostingOrder(const PostingOrder&) = delete;
+  PostingOrder& operator=(const PostingOrder&) = delete;
 
   // Nothing that came before can hold a new operation back.
   bool is_idle() const {
@@ -93,7 +90,7 @@ class PostingOrder {
 
   // If `is_complete`, no operation is missing, so that what is still open takes effect. Returns the
   // channels on which threads have made the order uncertain.
-  std::set<ChannelKey> finish(bool is_complete);
+  ThreadOrder::Doubts finish(bool is_complete);
 
  private:
   struct Entry {
@@ -103,17 +100,15 @@ class PostingOrder {
 
   struct Line {
     std::map<uint64_t, Entry> waiting;  // By id.
-    uint64_t last_id = 0;
-    std::optional<CallRef> last_poster;
     bool is_blocked = false;
   };
 
   struct Unsorted {
-    uint64_t id = 0;
-    Shard link{};
+    ThreadOrder::Posting posting;
+    ChannelKey channel;
     Endpoint endpoint{};
 
-    bool operator<(const Unsorted& other) const { return id < other.id; }
+    bool operator<(const Unsorted& other) const { return posting.id < other.posting.id; }
   };
 
   void drain(size_t keep);
@@ -122,14 +117,14 @@ class PostingOrder {
   void conclude(Message message, const Ending& ending);
   void enqueue(const Entry& entry);
   void release(const ChannelKey& channel, Line& line);
-  void pass_on(const Entry& entry, Line& line);
-  void forget_idle_lines();
   uint64_t first_open(const ChannelKey& channel) const;
   uint64_t first_unknown(const ChannelKey& channel) const;
+  uint64_t first_missing(const ChannelKey& channel) const;
+  Shard link_of(const ChannelKey& channel) const;
   void write(const Message& message, const CallRef* finisher, bool is_placed = true);
   void describe(const Message& message, const CallRef& poster, bool is_awaited,
                 Endpoint& endpoint) const;
-  void sort_in(const Message& message, Shard link, const CallRef& poster, const CallRef* finisher);
+  void sort_in(const Message& message, const CallRef& poster, const CallRef* finisher);
   void write_sorted(Unsorted next);
   void add_folded_until(uint64_t time_ns);
 
@@ -139,9 +134,11 @@ class PostingOrder {
   bool keeps_own_;
   uint64_t first_sure_id_ = 0;
 
-  // With `hints_.gaps`, all channels go to their links in one order, as those of one thread do. The
-  // two sides of a link then soon have had equally many on each after a gap.
+  // Threads' chunks are not in the order of posting, so their endpoints are sorted. All channels go
+  // to their links in one order, as those of one thread do. The two sides of a link then soon have
+  // had equally many on each after a gap.
   Reorder<Unsorted> unsorted_;
+  ThreadOrder threads_;
   size_t taken_counts_ = 0;
   uint64_t counted_until_ns_ = 0;
 
@@ -156,9 +153,7 @@ class PostingOrder {
   // cancel.
   std::map<ChannelKey, uint64_t> unknown_;
   std::map<ChannelKey, Line> lines_;
-  Line forgotten_;  // Stands for the lines that were idle for long.
-  std::set<ChannelKey> doubtful_;
-  size_t waiting_ = 0, forget_at_ = 1 << 16;
+  size_t waiting_ = 0;
   uint64_t steps_left_ = kMaxInFlight;  // Keeps the work linear, whatever the file holds.
   bool is_broken_ = false;
 };

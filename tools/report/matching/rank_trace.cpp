@@ -350,6 +350,8 @@ class TraceSink final : public EventSink, public CallBatchSink {
     }
     trace_.endpoints = pass_->writer.take_endpoints();
     trace_.claims = pass_->writer.take_claims();
+    for (const auto& [channel, doubt] : pass_->hints.doubtful)
+      outline_.shared_channel = std::max(outline_.shared_channel, doubt.cause);
     outline_.listed_until_ns = pass_->router.listed_until_ns();
     if (!process_.unlisted.empty() && outline_.listed_until_ns != kUnbounded)
       outline_.unlisted.push_back({outline_.listed_until_ns, kUnbounded});

@@ -37,6 +37,9 @@ struct SiteTime {
   uint32_t is_call = 0;  // Otherwise it is a total.
 };
 
+// Why the order of several threads' messages on one channel is not known.
+enum class SharedChannel : uint8_t { kNone, kFarApart, kUntimed, kAtOnce };
+
 // What every peer knows of a rank.
 struct RankOutline {
   int32_t rank = 0, owner = 0;                 // The second is the peer that has its RankTrace.
@@ -54,11 +57,12 @@ struct RankOutline {
   bool hides_gpu_waits = false;  // Another tool's trace has no call that synchronises.
   std::string untraced;          // Why its calls are not all there, if samples show that.
   std::string no_useful_time{};  // Why its work cannot be told from its waiting.
+  SharedChannel shared_channel = SharedChannel::kNone;
 
   void serialize(auto& archive) {
     archive(rank, owner, main_thread, region, listed_until_ns, known_until_ns, stops_ns,
             window_ends, unlisted, clock, replays, lost_events, has_gpu, hides_gpu_waits, untraced,
-            no_useful_time);
+            no_useful_time, shared_channel);
   }
 };
 

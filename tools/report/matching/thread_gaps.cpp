@@ -15,7 +15,10 @@ void ThreadGaps::add(const Gap& gap) {
   if (gap.kind != Gap::Kind::kOperations) return;
   has_gap_ = true;
   Thread& thread = threads_.obtain(gap.thread);
-  if (!thread.gap) thread.gap = {kUnbounded, 0};
+  if (!thread.gap) {
+    thread.gap = {kUnbounded, 0};
+    thread.gap_ns = gap.time_ns;
+  }
   if (gap.time_ns != 0) {
     add_calls(gap.thread, {gap.time_ns, gap.time_ns});
   } else if (process_.facts.windowed) {
@@ -35,6 +38,7 @@ void ThreadGaps::add(const Measurement& measurement) {
   if (!budget_.admit_bytes(sizeof(Counts))) {
     listed_until_ns_ = 0;
   } else if (resumes && thread.gap && thread.gap->begin_ns != kUnbounded) {
+    note_if_undated(thread);
     thread.counts = counts_.size();
     counts_.push_back({*std::exchange(thread.gap, std::nullopt)});
   } else if (resumes || !thread.counts) {
@@ -47,6 +51,27 @@ void ThreadGaps::add(const Measurement& measurement) {
   }
 }
 
+void ThreadGaps::note_if_undated(const Thread& thread) {
+  if (thread.gap && thread.gap->begin_ns >= thread.gap_ns) undated_.push_back(thread.gap->begin_ns);
+}
+
+// A process's gap is dated from the last time that its rings were empty, and calls are listed for a
+// while after that. Those that ended before any thread's gap began are certain.
+void ThreadGaps::find_uncertain_time() {
+  std::vector<uint64_t> begins{listed_until_ns_, kUnbounded};
+  for (const Counts& counts : counts_) begins.push_back(counts.gap.begin_ns);
+  std::ranges::sort(begins);
+  std::ranges::sort(undated_);
+  for (const Interval gap : unlisted_) {
+    const auto first = std::ranges::lower_bound(begins, gap.begin_ns);
+    if (*first > gap.end_ns) continue;  // No thread counted anything in it.
+    const auto undated = std::ranges::lower_bound(undated_, gap.begin_ns);
+    const bool is_dated =
+        *first < gap.end_ns && (undated == undated_.end() || *undated > gap.end_ns);
+    uncertain_.push_back({is_dated ? *first : gap.begin_ns, gap.end_ns});
+  }
+}
+
 void ThreadGaps::stop_at(const Thread& thread) {
   listed_until_ns_ = std::min(
       {listed_until_ns_, thread.last_end_ns, thread.gap ? thread.gap->begin_ns : kUnbounded});
@@ -54,14 +79,16 @@ void ThreadGaps::stop_at(const Thread& thread) {
 
 void ThreadGaps::finish(std::vector<Interval> unlisted) {
   for (uint32_t slot = 0; slot < threads_.slots(); ++slot) {
+    note_if_undated(threads_.at(slot));
     if (threads_.at(slot).gap) stop_at(threads_.at(slot));
   }
   for (const Counts& counts : counts_) unlisted.push_back(counts.gap);
   if (listed_until_ns_ != kUnbounded) unlisted.push_back({listed_until_ns_, kUnbounded});
   unlisted_ = union_of(std::move(unlisted));
+  find_uncertain_time();
   for (Counts& counts : counts_)
     counts.gap =
-        std::ranges::upper_bound(unlisted_, counts.gap.begin_ns, {}, &Interval::begin_ns)[-1];
+        std::ranges::upper_bound(uncertain_, counts.gap.begin_ns, {}, &Interval::begin_ns)[-1];
   std::ranges::stable_sort(counts_, {}, [](const Counts& counts) { return counts.gap.begin_ns; });
 }
 
@@ -82,8 +109,8 @@ Interval ThreadGaps::widest_span(const CallRef& call) const {
 
 bool ThreadGaps::is_certain(const CallRef& poster) const {
   const Interval span = widest_span(poster);
-  const auto next = std::ranges::upper_bound(unlisted_, span.begin_ns, {}, &Interval::end_ns);
-  return poster.is_listed && (next == unlisted_.end() || span.end_ns <= next->begin_ns);
+  const auto next = std::ranges::upper_bound(uncertain_, span.begin_ns, {}, &Interval::end_ns);
+  return poster.is_listed && (next == uncertain_.end() || span.end_ns <= next->begin_ns);
 }
 
 bool ThreadGaps::precedes_all(const CallRef& call) const {

@@ -48,16 +48,21 @@ class ThreadGaps {
   struct Thread {
     uint64_t last_end_ns = 0;      // Of its calls.
     std::optional<Interval> gap;   // Its calls since its Gap, until its Resume.
+    uint64_t gap_ns = 0;           // That Gap's time, when its first call ended.
     std::optional<size_t> counts;  // Those that follow its latest Resume.
   };
 
   void stop_at(const Thread& thread);
+  void note_if_undated(const Thread& thread);
+  void find_uncertain_time();
   Interval widest_span(const CallRef& call) const;
 
   const Process& process_;
   IdTable<Thread> threads_;
   std::vector<Counts> counts_;
   std::vector<Interval> unlisted_;
+  std::vector<Interval> uncertain_;  // The same, each from its first call that was only counted.
+  std::vector<uint64_t> undated_;  // A moment in each thread's gap whose beginning no total gives.
   Budget budget_{kMaxDefinitionBytes};
   uint64_t listed_until_ns_ = kUnbounded;
   bool has_gap_ = false;

@@ -28,6 +28,12 @@ std::vector<std::string> waits_of(const Report& report) {
   return report.rows("waits", "kind,cause_function,wait_ns");
 }
 
+size_t occurrences(const std::string& text, std::string_view part) {
+  size_t count = 0;
+  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos; ++at) ++count;
+  return count;
+}
+
 // Rank 1's second thread sends two messages in a gap, and ends. Rank 0 lists all. It takes those
 // at once, and then waits 30 ms for the main thread's.
 TEST(ThreadGaps, AreMadeUpForByAThreadThatEndsInOne) {
@@ -110,6 +116,23 @@ TEST(ThreadGaps, NeverShiftOneSidedEpochs) {
   const Report report({origin.end(), going_on_after_the_window(target).end()});
   EXPECT_THAT(waits_of(report), IsEmpty());
   EXPECT_THAT(report.analyse({"waits"}).notices, Contains(HasSubstr("is in no wait")));
+}
+
+// Rank 1's gap is dated from 10 ms, but its main thread's send at 50 ms is still listed. The other
+// thread's first counted send ends at 60 ms.
+TEST(ThreadGaps, BeginWithTheFirstCallThatIsOnlyCounted) {
+  const auto pairs_with = [](const auto&... total) {
+    S receiver(0, 2), sender(1, 2);
+    sender.recording.define(Listing{10 * kMs, false}, Listing{70 * kMs, true})
+        .events(2, format::Gap{60 * kMs}, total..., Resume{0, 60 * kMs},
+                FoldedMessages{kWorld, 0, true, 1, hash_of_tag(0)});
+    sender.pause(50).send(0, 51).pause(100);
+    receiver.pause(20).receive(1, 51).receive(1, 60).pause(100);
+    return occurrences(Report({receiver.end(), sender.end()}).chrome(), R"("ph":"s")");
+  };
+  EXPECT_EQ(pairs_with(Summary{52 * kMs, 60 * kMs, kSend, false, 1, 8 * kMs}), 1U);
+  EXPECT_EQ(pairs_with(Summary{49 * kMs, 60 * kMs, kSend, false, 1, 11 * kMs}), 0U);
+  EXPECT_EQ(pairs_with(), 0U);
 }
 
 }  // namespace hpcprof::report::thread_gaps_test
