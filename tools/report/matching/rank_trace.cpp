@@ -380,6 +380,10 @@ class TraceSink final : public EventSink, public CallBatchSink {
           "has a second thread in MPI, and it is not known whether its main thread was blocked "
           "meanwhile: " +
           side.why_unknown;
+    } else if (side.unsampled_ns > recorded_ns / kDoubtParts) {
+      outline_.no_useful_time =
+          "has a second thread in MPI, and it is not known when its unsampled threads worked; "
+          "raise --frequency";
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "tools/report/model/event_stream.h"
+#include "tools/report/model/sample_totals.h"
 
 namespace hpcprof::report {
 namespace {
@@ -28,6 +29,7 @@ class SideWaitSink final : public EventSink {
   void add(const Slice& call) override {
     if (call.role == Role::kCommunication || call.thread == main_thread_) {
       spread(call.thread, &Bin::in_calls_ns, call.span, call.span.length());
+      add_to(explained_ns_[call.thread], call.span.length());
     }
   }
 
@@ -35,10 +37,12 @@ class SideWaitSink final : public EventSink {
     if (total.role != Role::kCommunication) return;
     spread(total.thread, &Bin::in_calls_ns, total.span,
            saturating_add(total.total_ns, total.idle_ns));
+    add_to(explained_ns_[total.thread], saturating_add(total.total_ns, total.idle_ns));
   }
 
   void add(const Sample& sample) override {
     has_untimed_ |= !sample.time_ns;
+    add_to(explained_ns_[sample.thread], sample.cpu_ns);
     const bool is_main = sample.thread == main_thread_, idles = is_idle(sample);
     // Helpers that only ever wait for a socket are not at work.
     if (!is_main && (idles || sample.state == format::RunState::kBlocked)) return;
@@ -54,6 +58,7 @@ class SideWaitSink final : public EventSink {
     if (side.why_unknown.empty() && has_untimed_)
       side.why_unknown = "samples lost their times; raise --max-size";
     const std::vector<Bin>& main = bins_of(main_thread_);
+    uint64_t waits_ns = 0, spare_ns = 0;
     for (size_t i = 0; i < bins_; ++i) {
       const Interval span = span_of(i);
       uint64_t in_calls_ns = 0, working_ns = 0;
@@ -68,6 +73,8 @@ class SideWaitSink final : public EventSink {
           in_calls_ns, saturating_sub(span.length(), std::max(working_ns, main[i].in_calls_ns)));
       const uint64_t ns = std::min(most_ns, main[i].idle_ns);
       if (ns > 0) side.waits.push_back({span.begin_ns, span.length(), ns});
+      add_to(waits_ns, ns);
+      add_to(spare_ns, saturating_sub(span.length(), ns));
       if (side.why_unknown.empty()) continue;
       add_to(side.unknown_ns, std::min(ns, main[i].untimed_ns));
       add_to(
@@ -75,6 +82,7 @@ class SideWaitSink final : public EventSink {
           std::min(most_ns - ns, saturating_sub(span.length(),
                                                 saturating_add(main[i].busy_ns, main[i].idle_ns))));
     }
+    side.unsampled_ns = std::min(waits_ns, saturating_sub(unsampled_ns(), spare_ns));
     return side;
   }
 
@@ -93,6 +101,17 @@ class SideWaitSink final : public EventSink {
     const format::BlockKind kind = definitions_.blockers[sample.blocker].kind;
     return sample.state == format::RunState::kBlocked &&
            (kind == format::BlockKind::kLock || kind == format::BlockKind::kSleep);
+  }
+
+  // The CPU time of the threads that have neither samples nor calls for most of it.
+  uint64_t unsampled_ns() {
+    uint64_t all_ns = 0;
+    for (const auto& [thread, clocks] : process_.thread_times) {
+      if (thread == main_thread_ || is_helper_thread(process_, thread)) continue;
+      const uint64_t cpu_ns = saturating_add(clocks.user_ns, clocks.kernel_ns);
+      if (explained_ns_[thread] < cpu_ns / 2) add_to(all_ns, cpu_ns - explained_ns_[thread]);
+    }
+    return all_ns;
   }
 
   Interval span_of(size_t bin) const {
@@ -126,6 +145,7 @@ class SideWaitSink final : public EventSink {
   const Interval region_;
   const uint64_t width_ns_, bins_;
   std::map<uint32_t, std::vector<Bin>> threads_;
+  std::map<uint32_t, uint64_t> explained_ns_;  // By thread: its calls and its samples on a CPU.
   bool has_untimed_ = false;
 };
 

@@ -10,6 +10,7 @@ struct SideWaits {
   std::vector<LabelledInterval> waits;  // Each one's label is the waiting in it.
   uint64_t unknown_ns = 0;              // For which the main thread's samples do not tell.
   std::string why_unknown;
+  uint64_t unsampled_ns = 0;  // Of the waits, in which threads without samples may have worked.
 };
 
 // Reads the process's events once more.

@@ -57,7 +57,8 @@ class Findings : public TableBuilder {
   Table finish() override {
     // The ranks are compared only up to a torn file's end, but totals cover the others' whole time.
     const bool is_whole = waiting_->runtime_ns > 0 && damaged_ == 0;
-    const uint64_t runtime_ns = is_whole ? waiting_->runtime_ns : longest_ns_;
+    const uint64_t runtime_ns =
+        is_whole ? saturating_add(waiting_->runtime_ns, uncompared_ns()) : longest_ns_;
     // Another tool's trace is often a few steps, which stand for a long run.
     const uint64_t least_ns =
         std::max(is_imported() ? 1 : kLeastGainNs, scaled_by(runtime_ns, kLeastGainPercent, 100));
@@ -119,6 +120,21 @@ class Findings : public TableBuilder {
  private:
   bool is_imported() const { return context_.run.processes.front().imported.has_value(); }
 
+  // How long some rank of a killed job goes on after the first file has stopped, if that matters.
+  // The ranks are not compared there, but samples and totals cover that time.
+  uint64_t uncompared_ns() const {
+    uint64_t most_ns = 0;
+    bool is_cut = false;
+    for (const Waiting::Rank& rank : waiting_->ranks) {
+      const Process& process = context_.run.processes[rank.process];
+      const Interval time = process.from_run_time(context_.selection.time).clip(process.life);
+      is_cut |= process.is_cut();
+      most_ns = std::max(most_ns, process.recorded_ns(time.clip({rank.region.end_ns, kUnbounded})));
+    }
+    return is_cut && most_ns > scaled_by(waiting_->runtime_ns, kLeastGainPercent, 100) ? most_ns
+                                                                                       : 0;
+  }
+
   void append_lead(Row& row, const Finding& finding) const {
     const Lead& lead = finding.lead;
     std::set<int32_t> ranks(lead.ranks.begin(), lead.ranks.end());
@@ -156,6 +172,9 @@ class Findings : public TableBuilder {
     } else {
       add("the ranks' balance", waiting_->no_useful_time);
       add("some ranks' balance", waiting_->left_out);
+      if (const uint64_t ns = uncompared_ns();
+          ns > 0 && waiting_->no_useful_time.empty() && damaged_ == 0)
+        add("the ranks' balance in the last " + time_text(ns), "some files stop earlier");
     }
     if (waiting_->unexplained_ns >= least_ns) {
       add(time_text(waiting_->unexplained_ns) + " in MPI calls", "their partners are not known");

@@ -251,6 +251,15 @@ TEST(Stuck, WithoutMpiItTakesALockThatNothingCanRelease) {
               IsEmpty());
 }
 
+TEST(Stuck, AThreadThatKeepsStartingOthersIsNot) {
+  const auto started_one_at = [](uint64_t ns) {
+    return stuck(
+        {blocked(lone_process().define(format::Thread{2, 8, "", kMainThread, ns}), kFutex)});
+  };
+  EXPECT_THAT(started_one_at(kEnd - kSecond), IsEmpty());
+  EXPECT_THAT(started_one_at(kSecond), ElementsAre(HasSubstr("for 6.00 s")));
+}
+
 TEST(Deadlock, AWildcardWaitsForAnyRank) {
   const Report report({waiting(rank(0, 2), listening(kAny)), waiting(rank(1, 2), listening(kAny))});
   EXPECT_THAT(

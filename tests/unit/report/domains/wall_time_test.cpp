@@ -107,6 +107,22 @@ class Story {
     return *this;
   }
 
+  // Its samples are known only as a total, of so many periods.
+  Story& unlisted(uint64_t ms, Stack stack, uint64_t periods) {
+    ThreadTime& time = times_[thread_];
+    script_.recording.define(Listing{time.wall_ns, false}, Listing{time.wall_ns + ms * kMs, true})
+        .events(thread_, SampleTotal{stack, periods, periods});
+    time.wall_ns += ms * kMs;
+    time.user_ns += ms * kMs;
+    return *this;
+  }
+
+  // Threads of which only the clocks are known.
+  Story& short_threads(uint32_t count, ThreadTime each) {
+    for (uint32_t i = 0; i < count; ++i) times_[100 + times_.size()] = each;
+    return *this;
+  }
+
   Story& meet_at(uint64_t ms) {
     ThreadTime& time = times_[kMainThread];
     script_.pause(time.wall_ns / kMs).meet(kAllreduce, ms);
@@ -123,6 +139,11 @@ class Story {
       recording.status(exit_at(end_ns), time);
     }
     return recording;
+  }
+  Recording kill() {
+    ThreadTime time = times_[kMainThread];
+    time.thread = kMainThread;
+    return script_.recording.status(running_at(time.wall_ns), time);
   }
   Report report() { return Report({end()}); }
 
@@ -361,6 +382,101 @@ TEST(Blocked, AWaitForThreadsIsWorkOnlyIfTheyWork) {
   EXPECT_THAT(gains(with(waiting().block(300, kSyncing, kOnDisk))),
               ElementsAre("blocked,300,pause.c:31"));
   EXPECT_THAT(gains(with(waiting().spend(300, kCompute))), ElementsAre(HasSubstr("imbalance,150")));
+}
+
+constexpr ThreadTime kComputing{.wall_ns = kMs, .user_ns = kMs};
+constexpr ThreadTime kUnseen{.wall_ns = kMs, .user_ns = kMs / 10};
+
+TEST(Blocked, ThreadsWithoutSamplesAreIdleOnlyIfTheirClocksSaySo) {
+  const auto joining = [] { return Story().block(400, kJoining, kOnFutex); };
+  Report busy = joining().short_threads(400, kComputing).report();
+  EXPECT_THAT(gains(busy), IsEmpty());
+  busy.selection.time = {100 * kMs, 300 * kMs};
+  EXPECT_THAT(gains(busy), IsEmpty());
+  const Report idle = joining().short_threads(400, kUnseen).report();
+  EXPECT_THAT(gains(idle), ElementsAre("blocked,360,pause.c:31"));
+  EXPECT_THAT(said(idle), HasSubstr("idle threads"));
+
+  // On a busy machine, each waits for a core before its clocks begin.
+  EXPECT_THAT(gains(joining().short_threads(100, kComputing).report()), IsEmpty());
+  EXPECT_THAT(said(joining().short_threads(10, kComputing).report()), HasSubstr("idle threads"));
+
+  // The few that a check saw tell why the others were off the CPU.
+  const auto seen = [&](uint64_t ThreadTime::*state) {
+    ThreadTime time = kUnseen;
+    time.*state = time.wall_ns - time.user_ns;
+    return gains(joining().short_threads(390, kUnseen).short_threads(10, time).report());
+  };
+  EXPECT_THAT(seen(&ThreadTime::runnable_ns), IsEmpty());
+  const ThreadTime starved{.wall_ns = kMs, .user_ns = kMs / 100, .runnable_ns = kMs / 100 * 99};
+  EXPECT_THAT(gains(joining().short_threads(400, starved).report()), IsEmpty());
+  EXPECT_THAT(seen(&ThreadTime::blocked_ns), ElementsAre("blocked,360,pause.c:31"));
+}
+
+TEST(Blocked, ThreadsWithoutSamplesCoverASleepUnlessTheyRanBesideTheMainThread) {
+  const auto sleeping = [](uint64_t joining_ms) {
+    return gains(Report({Story()
+                             .block(joining_ms, kJoining, kOnFutex)
+                             .block(400, kSleeping, kOnTimer)
+                             .short_threads(400, kComputing)
+                             .end()
+                             .define(Affinity{{0, 1, 2, 3}})}));
+  };
+  EXPECT_THAT(sleeping(0), IsEmpty());
+  EXPECT_THAT(sleeping(100), ElementsAre("blocked,400,pause.c:31"));
+}
+
+TEST(Imbalance, CountsTheWorkOfThreadsWithoutSamples) {
+  const auto joining = [](int32_t rank) {
+    return Story(rank, 2).block(300, kJoining, kOnFutex).meet_at(300);
+  };
+  // A thread of rank 0 is in MPI all the time.
+  const auto beside = [&](uint32_t computing_threads) {
+    Recording listener = joining(0).short_threads(computing_threads, kComputing).end();
+    listener.events(2, Call{0, 300 * kMs, kRecv});
+    listener.status(exit_at(300 * kMs),
+                    ThreadTime{.thread = 2, .wall_ns = 300 * kMs, .user_ns = 300 * kMs});
+    return Report({listener, joining(1).short_threads(300, kComputing).end()});
+  };
+  EXPECT_THAT(gains(beside(0)), Not(Contains(HasSubstr("blocked"))));
+  EXPECT_THAT(beside(0).rows("efficiency", "name,value"), Contains("load_balance,0.5"));
+  EXPECT_THAT(beside(300).analyse({"efficiency"}).tables[0].unavailable,
+              HasSubstr("unsampled threads"));
+
+  const Report uneven(
+      {Story(0, 2).meet_at(300).end(), joining(1).short_threads(300, kComputing).end()});
+  EXPECT_THAT(gains(uneven), ElementsAre(HasSubstr("imbalance,150")));
+}
+
+TEST(Imbalance, IsNotMadeOfSleepsThatOneRanksSamplesMissed) {
+  const Recording sleeper = Story(1, 2).block(300, kSleeping, kOnTimer).meet_at(300).kill();
+  const auto beside = [&](Story other) {
+    return gains(Report({other.block(100, kSleeping, kOnTimer).meet_at(300).kill(), sleeper}));
+  };
+  EXPECT_THAT(beside(Story(0, 2).block_unseen(200)), Not(Contains(HasSubstr("imbalance"))));
+  EXPECT_THAT(beside(Story(0, 2).spend(200, kCompute)), Contains(HasSubstr("imbalance")));
+}
+
+TEST(Imbalance, NoFunctionHasMoreTimeThanItsRank) {
+  const auto said_of = [](uint64_t periods) {
+    return said(Report({Story(0, 2).meet_at(400).end(),
+                        Story(1, 2).unlisted(300, kCompute, periods).meet_at(400).end()}));
+  };
+  EXPECT_THAT(said_of(380), AllOf(HasSubstr("for 300 ms"), HasSubstr("(300 ms against 150 ms)")));
+  EXPECT_THAT(said_of(280), HasSubstr("(280 ms against 140 ms)"));
+}
+
+TEST(Blocked, TheRunLastsUntilTheLastFileOfAKilledJobStops) {
+  const auto killed = [](uint64_t first_ms) {
+    return Report({Story(0, 2).meet_at(100).block(900, kSleeping, kOnTimer).kill(),
+                   Story(1, 2).meet_at(100).block(first_ms - 100, kSleeping, kOnTimer).kill()});
+  };
+  for (const uint64_t first_ms : {100, 1000}) {
+    EXPECT_THAT(said(killed(first_ms)), HasSubstr("900 ms in usleep"));
+    EXPECT_THAT(killed(first_ms).analyse({"findings"}).tables[0].title, HasSubstr("1.00 s"));
+  }
+  EXPECT_THAT(killed(100).overview(), HasSubstr("in the last 900 ms"));
+  EXPECT_THAT(killed(1000).overview(), Not(HasSubstr("in the last")));
 }
 
 TEST(Blocked, PollingIsNotCuredByFasterStorage) {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "common/base/units.h"
+#include "tools/report/input/merged_threads.h"
 #include "tools/report/model/sample_labels.h"
 #include "tools/report/util/humanize.h"
 
@@ -60,6 +61,7 @@ class StallSink final : public DomainSink<Stalls> {
     }
     const Thread main = std::move(threads[format::kMainThread]);
     threads.erase(format::kMainThread);
+    add_unsampled_time(threads);
     combine(main, threads);
   }
 
@@ -72,8 +74,12 @@ class StallSink final : public DomainSink<Stalls> {
     uint64_t cpu_ns = 0, runnable_ns = 0;  // These three are outside MPI's and OpenMP's waits.
     uint64_t held_ns = 0;                  // By storage or a lock, so that it had work to do.
     uint64_t joining_ns = 0, in_openmp_ns = 0, in_mpi_ns = 0;
+    uint64_t unsampled_ns = 0;  // Work that only its clocks show.
+    uint64_t starting_ns = 0;   // It may have waited this long for a core before its clocks began.
 
-    uint64_t working_ns() const { return saturating_add(cpu_ns, runnable_ns); }
+    uint64_t working_ns() const {
+      return saturating_add(saturating_add(cpu_ns, runnable_ns), unsampled_ns);
+    }
     uint64_t busy_ns() const { return saturating_add(working_ns(), held_ns); }
 
     void add(const SampleLabel& label, format::RunState state, const format::Blocker& blocker,
@@ -140,11 +146,60 @@ class StallSink final : public DomainSink<Stalls> {
     return label.layer == SampleLabel::Layer::kGpu && label.caller != kUnknownCode;
   }
 
+  // Whether samples lack most of the thread's time, as they do if it is shorter than a period.
+  // Clocks cover a whole life, so of a part of the run that is known only for short threads.
+  bool is_unsampled(uint32_t id, const format::ThreadTime& clocks) const {
+    constexpr uint64_t kShortPeriods = 4;
+    const SampleTotals& sampled = profile_.threads[id].sampled;
+    const bool lacks_most = is_helper_thread(process_, id)
+                                ? sampled.wall_ns < clocks.wall_ns / 2
+                                : sampled.ns < saturating_add(clocks.user_ns, clocks.kernel_ns) / 2;
+    if (id == format::kMainThread || !process_.status || !lacks_most) return false;
+    return profile_.time.holds(Interval{process_.life.begin_ns, process_.status->time_ns}) ||
+           clocks.wall_ns / kShortPeriods < process_.facts.period_ns ||
+           is_merged_thread(process_, id);
+  }
+
+  // A thread without samples is not idle if its clocks or its MPI calls say otherwise. It may end
+  // before any check has seen why it was off the CPU, and then takes after those that were seen.
+  void add_unsampled_time(std::map<uint32_t, Thread>& threads) const {
+    constexpr uint64_t kTimeSliceNs = 4 * kMillisecond;
+    uint64_t ready_ns = 0, seen_ns = 0;
+    for (const auto& [id, clocks] : process_.thread_times) {
+      if (!is_unsampled(id, clocks)) continue;
+      add_to(ready_ns, clocks.runnable_ns);
+      add_to(seen_ns, saturating_add(clocks.runnable_ns, clocks.blocked_ns));
+    }
+    for (const auto& [id, clocks] : process_.thread_times) {
+      if (!is_unsampled(id, clocks)) continue;
+      Thread& thread = threads[id];
+      uint64_t working_ns = 0;
+      for (const uint64_t ns : {clocks.user_ns, clocks.kernel_ns, clocks.runnable_ns})
+        add_to(working_ns, ns);
+      const uint64_t unseen_ns = saturating_sub(
+          clocks.wall_ns,
+          saturating_add(working_ns, saturating_add(clocks.blocked_ns, clocks.stopped_ns)));
+      add_to(working_ns, scaled_by(unseen_ns, ready_ns, seen_ns));
+      const uint64_t rest_ns = saturating_sub(clocks.wall_ns, thread.wall_ns);
+      const uint64_t in_mpi_ns =
+          std::min(rest_ns, saturating_sub(profile_.threads[id].mpi_ns, thread.in_mpi_ns));
+      thread.unsampled_ns =
+          std::min(rest_ns - in_mpi_ns, saturating_sub(working_ns, thread.working_ns()));
+      add_to(thread.in_mpi_ns, in_mpi_ns);
+      add_to(thread.wall_ns, in_mpi_ns + thread.unsampled_ns);
+      if (thread.wall_ns <= clocks.wall_ns / 2) continue;
+      thread.starting_ns = saturating_mul(
+          is_merged_thread(process_, id) ? merged_threads(process_) : 1, kTimeSliceNs);
+    }
+  }
+
   void combine(const Thread& main, const std::map<uint32_t, Thread>& others) {
-    uint64_t busiest_ns = 0, all_busy_ns = 0, active_ns = 0;
+    uint64_t busiest_ns = 0, all_busy_ns = 0, active_ns = 0, unsampled_ns = 0;
     for (const auto& [id, thread] : others) {
+      add_to(unsampled_ns, thread.unsampled_ns);
       busiest_ns = std::max(busiest_ns, thread.busy_ns());
       add_to(all_busy_ns, saturating_add(thread.busy_ns(), thread.in_mpi_ns));
+      add_to(all_busy_ns, thread.starting_ns);
     }
     std::vector<const Thread*> workers;
     for (const auto& [id, thread] : others) {
@@ -169,8 +224,12 @@ class StallSink final : public DomainSink<Stalls> {
     for (const auto& [key, ns] : main.stalls) {
       if (is_pause(key.first.cause, key.second)) add_to(pausing_ns, ns);
     }
+    // Short threads may work one after another, or on all CPUs at once.
+    const uint64_t awake_ns = saturating_sub(main.wall_ns, pausing_ns);
+    const uint64_t cpus = std::max<uint64_t>(process_.cpus.size(), 1);
     const uint64_t covered_ns =
-        saturating_sub(busiest_ns, saturating_sub(main.wall_ns, pausing_ns));
+        std::max(saturating_sub(busiest_ns, awake_ns),
+                 saturating_sub(unsampled_ns, saturating_mul(awake_ns, cpus)));
     const uint64_t unexplained_ns =
         saturating_sub(main.joining_ns, std::max(all_busy_ns, active_ns));
     take(main, [&](Cause cause, const std::string& file, uint64_t ns) {
@@ -200,6 +259,8 @@ class StallSink final : public DomainSink<Stalls> {
     }
     add_to(result_.times[{}].ns, part_of(Cause::kNoCore, "", thread.runnable_ns));
     add_to(result_.working_ns, part_of(Cause::kNoCore, "", thread.working_ns()));
+    add_to(result_.running_ns,
+           part_of(Cause::kNoCore, "", saturating_add(thread.cpu_ns, thread.unsampled_ns)));
   }
 
   std::map<uint32_t, Interval> pauses_;       // The longest, by the frame's slot.

@@ -55,6 +55,7 @@ struct StallTime {
 struct Stalls {
   std::map<Stall, StallTime> times;
   uint64_t wall_ns = 0, working_ns = 0;  // Of the main thread, with the work that it waited for.
+  uint64_t running_ns = 0;         // That work without the waits for a core that samples show.
   uint64_t behind_blocked_ns = 0;  // In which it waited for threads that were blocked themselves.
   // The longest sample in which a thread was blocked, by the program's function and line.
   std::map<std::pair<FunctionId, std::string>, Interval> longest_pauses;
@@ -62,7 +63,7 @@ struct Stalls {
   std::map<std::pair<FunctionId, std::string>, Interval> fault_spans, system_call_spans;
 
   void serialize(auto& archive) {
-    archive(times, wall_ns, working_ns, behind_blocked_ns, longest_pauses, fault_spans,
+    archive(times, wall_ns, working_ns, running_ns, behind_blocked_ns, longest_pauses, fault_spans,
             system_call_spans);
   }
 };

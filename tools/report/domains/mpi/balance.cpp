@@ -54,6 +54,12 @@ Waiting without_stalls(const Waiting& waiting, const Run& run,
       // A step that is clearly longer than all of the rank's work was mostly a wait for threads.
       return work.activities[step.activity].is_stalled || step.ns / 2 > rank.useful_ns;
     });
+    // Totals of samples also have waits for a core that fell into MPI calls.
+    for (Waiting::Step& step : rank.longest) {
+      const uint64_t excess_ns = saturating_sub(step.ns, rank.useful_ns);
+      step.ns -= excess_ns;
+      work.activity_ns[step.activity] = saturating_sub(work.activity_ns[step.activity], excess_ns);
+    }
   }
   return work;
 }
@@ -231,12 +237,13 @@ class ImbalanceFinder : public Finder {
 
   void add(const Profile& profile) override {
     behind_blocked_ns_[profile.process] = profile.get<Stalls>().behind_blocked_ns;
+    running_ns_[profile.process] = profile.get<Stalls>().running_ns;
   }
 
   void find(const Evidence& evidence, std::vector<Finding>& findings) override {
     if (!evidence.has_useful_time()) return;
     const Waiting waiting = without_stalls(evidence.waiting, context_.run, behind_blocked_ns_);
-    if (is_only_starved(waiting)) return;
+    if (is_only_starved(waiting) || is_only_unevenly_sampled(waiting)) return;
     describe(evidence, waiting, findings);
     Finding& finding = findings.back();
     if (finding.gain_ns < evidence.least_gain_ns) return;
@@ -246,6 +253,24 @@ class ImbalanceFinder : public Finder {
   }
 
  private:
+  // Many short pauses get few samples, so ranks that pause alike may seem to differ. If pauses are
+  // as long as the busiest rank's lead, its time on a CPU must show some of that lead too.
+  bool is_only_unevenly_sampled(const Waiting& work) const {
+    constexpr uint64_t kLeastPart = 4;
+    const uint64_t lead_ns = work.most_useful_ns() - work.mean_useful_ns();
+    if (context_.has_gpu() ||
+        std::ranges::max_element(work.ranks, {}, &RankTime::stalled_ns)->stalled_ns < lead_ns)
+      return false;
+    const auto running_ns = [&](const RankTime& rank) -> uint64_t {
+      const auto found = running_ns_.find(&context_.run.processes[rank.process]);
+      return found != running_ns_.end() ? found->second : 0;
+    };
+    uint64_t all_ns = 0;
+    for (const RankTime& rank : work.ranks) add_to(all_ns, running_ns(rank));
+    return saturating_sub(running_ns(busiest_rank(work)), all_ns / work.ranks.size()) <
+           lead_ns / kLeastPart;
+  }
+
   // Adds one finding.
   void describe(const Evidence& evidence, const Waiting& waiting,
                 std::vector<Finding>& findings) const {
@@ -292,7 +317,7 @@ class ImbalanceFinder : public Finder {
     findings.push_back(std::move(finding));
   }
 
-  std::map<const Process*, uint64_t> behind_blocked_ns_;
+  std::map<const Process*, uint64_t> behind_blocked_ns_, running_ns_;
 };
 
 class LateRankFinder : public Finder {

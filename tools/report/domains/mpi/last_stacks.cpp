@@ -126,6 +126,10 @@ class LastStacksSink final : public DomainSink<LastStacks> {
       if (definitions_.roles[slot] == Role::kCommunication && site.module != format::kPythonModule)
         native_sites_.emplace(std::pair(site.module, site.address), &site);
     }
+    for (const auto& [id, thread] : process_.threads) {
+      uint64_t& last_ns = last_creations_ns_[thread.creator];
+      last_ns = std::max(last_ns, thread.created_ns);
+    }
     ids.erase(format::kNoThread);
     for (const uint32_t thread : ids) {
       const auto time = process_.thread_times.find(thread);
@@ -227,6 +231,9 @@ class LastStacksSink final : public DomainSink<LastStacks> {
       stack = stack_at(last.frame, state_of(last.state, last.blocker), last.blocker);
       if (!format::is_on_cpu(last.state) && last.state != format::RunState::kRunnable) {
         stack.since_ns = last.since_ns;
+        // A thread that starts and joins one after another runs too little to be seen moving.
+        if (const auto made = last_creations_ns_.find(thread); made != last_creations_ns_.end())
+          stack.since_ns = std::max(last.since_ns, made->second);
         if (history.visits.contains(last.frame))
           stack.usual_ns = history.visits.at(last.frame).longest_ns;
         if (stack.state != ThreadState::kSleep) return stack;
@@ -477,7 +484,8 @@ class LastStacksSink final : public DomainSink<LastStacks> {
   }
 
   IdTable<History> threads_;
-  std::map<uint32_t, const format::OpenCall*> open_calls_;                     // By thread.
+  std::map<uint32_t, uint64_t> last_creations_ns_;          // Of another thread, by its creator.
+  std::map<uint32_t, const format::OpenCall*> open_calls_;  // By thread.
   std::map<std::pair<uint32_t, uint64_t>, const format::Site*> native_sites_;  // Of MPI calls.
   uint64_t end_ns_ = 0;
   bool has_lost_events_ = false;
