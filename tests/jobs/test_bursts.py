@@ -163,7 +163,7 @@ def test_the_default_timer_gives_the_same_point():
 
 def test_too_few_bursts_give_null():
     """Five are needed, and a tick begins at most one."""
-    run(RUN, "--roofline", "-F", 10, kernels("gcc.plain"), 0.33, 16384, "add")
+    run(RUN, "--roofline", "-F", 10, kernels("gcc.plain"), 0.48, 16384, "add")
     point = row(table("roofline"), name="add")
     assert point["total_ns"] > 0 and point["method"].startswith("too few bursts")
     assert point["flop"] is point["gflops"] is point["intensity_l1"] is point["error"] is None
