@@ -89,7 +89,8 @@ TEST_F(Recording, NearMaxSizeTotalsStayExact) {
   EXPECT_GE(contents.gaps, 1);
 }
 
-// Thread N sends one message of N bytes, and has one sample.
+// Thread N sends one message of N bytes, and has one sample. A thread that a flush meets is never
+// merged, so they come in small groups.
 TEST_F(Recording, ThreadsThatFindNoRoomAreMergedWithTheirTotals) {
   constexpr uint64_t kThreads = 1000;
   options.max_size = 32 << 10;
@@ -102,7 +103,7 @@ TEST_F(Recording, ThreadsThatFindNoRoomAreMergedWithTheirTotals) {
     other.push_sample({other.now(), 1, true}, std::vector<stacks::CodeAddress>{0x1234});
     recorder->name_thread(other.tid, "named");
     other.end();
-    if (i % 100 == 0) recorder->catch_up();
+    if (i % 5 == 0) recorder->catch_up();
   }
   Contents contents = finish();
   EXPECT_LE(file.bytes.size(), options.max_size);
